@@ -1,0 +1,1 @@
+"""Translates PTX kernels to C, for the CPU device."""

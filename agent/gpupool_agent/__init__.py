@@ -1,0 +1,1 @@
+"""The node service: GPU inventory, load reports, leases and the lives of executors."""

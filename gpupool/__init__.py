@@ -1,0 +1,1 @@
+"""A web-managed GPU pool."""

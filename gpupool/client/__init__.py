@@ -1,0 +1,1 @@
+"""`gpupool run`: the launcher and the steps of a move."""

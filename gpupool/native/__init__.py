@@ -1,0 +1,14 @@
+"""Where the compiled parts lie. `tools/build_native.py` puts them there."""
+
+from pathlib import Path
+
+BUILT = Path(__file__).parent / "built"
+
+SHIM_FOLDER = BUILT / "shim"
+DRIVER_SHIM = SHIM_FOLDER / "libcuda.so.1"
+RUNTIME_SHIM = SHIM_FOLDER / "libcudart.so.13"
+AUDIT_LIBRARY = SHIM_FOLDER / "libgpupool_audit.so"
+RING_LIBRARY = BUILT / "libgpupool_ring.so"
+EXECUTOR = BUILT / "gpupool-executor"
+CPU_DRIVER = BUILT / "libgpupool_cpu.so"
+DEMO_PROGRAM = BUILT / "heat"

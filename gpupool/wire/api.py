@@ -1,0 +1,161 @@
+"""The JSON bodies of the control plane's REST API. A failure is `{"detail": "one line for the user"}`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Policy = Literal["auto", "local_first", "remote_only"]
+SessionState = Literal["queued", "running", "moving", "parked", "finished", "lost"]
+MoveState = Literal["pending", "running", "done", "failed"]
+GpuState = Literal["free", "shared", "exclusive", "offline"]
+
+MAX_VGPUS = 16
+
+
+class SignIn(Struct):
+    """POST /api/tokens, answered with a `Token`. Other routes take it as `Authorization: Bearer`."""
+
+    username: str
+    password: str
+
+
+class Token(Struct):
+    token: str
+
+
+class User(Struct):
+    """GET /api/me."""
+
+    username: str
+    operator: bool
+
+
+class JoinRequest(Struct):
+    """POST /api/nodes/join, with the pool's join token as the bearer."""
+
+    name: str
+    public_key: str
+    protocol: int
+
+
+class JoinReply(Struct):
+    """Where the controller listens for agents, on the host of the pool's URL."""
+
+    port: int
+    public_key: str
+
+
+class GpuView(Struct):
+    """GET /api/gpus lists these. A reading that the card lacks is None."""
+
+    id: str  # NODE:INDEX
+    node: str
+    name: str
+    memory_total: int
+    memory_used: int | None
+    state: GpuState
+    kind: Literal["gpu", "cpu"]
+    uuid: str
+    load_percent: int | None
+    temperature_c: int | None
+    power_w: float | None
+    shared_with: list[str]  # other nodes that list the same card
+
+
+class VgpuView(Struct):
+    node: str
+    gpu: str  # a GpuView.id
+    local: bool
+
+
+class MoveView(Struct):
+    """GET /api/moves/{id}."""
+
+    id: str
+    vgpu: int
+    source: str  # a GpuView.id
+    destination: str
+    state: MoveState
+    pause_ms: float | None
+    bytes: int | None
+    reason: str | None  # why it failed
+
+
+class SessionView(Struct):
+    """GET /api/sessions lists these, oldest first; `?all=true` adds those that have ended."""
+
+    id: str
+    name: str
+    state: SessionState
+    exit_code: int | None
+    vgpus: list[VgpuView]
+    moves: list[MoveView]
+    user: str
+    command: list[str]
+    home_node: str | None
+    reason: str | None  # why it was lost
+
+
+class SessionRequest(Struct):
+    """POST /api/sessions, answered with a `Placement`."""
+
+    name: str
+    command: list[str]
+    protocol: int
+    gpus: int = 1
+    node: str | None = None
+    policy: Policy = "auto"
+    memory: int | None = None
+    exclusive: bool = False
+    local_proof: str | None = None  # from the agent's UNIX socket, if this machine is a node
+
+
+class Lease(Struct):
+    """What a client needs to use a granted GPU."""
+
+    id: str
+    secret: str  # 32 bytes, in hex
+    node: str
+    gpu: str  # a GpuView.id
+    local: bool
+    agent_host: str
+    agent_port: int
+    agent_key: str
+
+
+class Placement(Struct):
+    id: str
+    name: str
+    leases: list[Lease]  # one for each vGPU, in order
+
+
+class MoveRequest(Struct):
+    """POST /api/sessions/{id or name}/moves, answered with a `MoveView` once the destination is leased."""
+
+    to: str  # local, NODE or NODE:INDEX
+    vgpu: int = 0
+
+
+class MoveOrder(Struct):
+    """POST /api/sessions/{id}/orders waits a while for these, and lists each until its result is in."""
+
+    id: str
+    vgpu: int
+    lease: Lease
+
+
+class MoveResult(Struct):
+    """POST /api/moves/{id}/result. The lease on the side that lost is then revoked."""
+
+    state: Literal["done", "failed"]
+    pause_ms: float | None = None
+    bytes: int | None = None
+    reason: str | None = None
+
+
+class SessionEnd(Struct):
+    """POST /api/sessions/{id}/end. All its leases are then revoked."""
+
+    state: Literal["finished", "lost"]
+    exit_code: int | None = None
+    reason: str | None = None

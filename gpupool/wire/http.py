@@ -1,0 +1,75 @@
+"""Calls the control plane's REST API."""
+
+import http.client
+import urllib.error
+import urllib.request
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+
+from gpupool.errors import PoolError
+
+T = TypeVar("T")
+
+
+class PoolUnreachable(PoolError):
+    """Nothing usable answered, so the same request may succeed later."""
+
+
+class TokenRefused(PoolError):
+    pass
+
+
+class _Failure(msgspec.Struct):
+    detail: str
+
+
+@dataclass(frozen=True)
+class ControlPlane:
+    url: str
+    token: str = ""
+
+    def get(self, route: str, reply: type[T]) -> T:
+        return self._decode(self._request("GET", route, None, 15), reply)
+
+    def post(self, route: str, body: object, reply: type[T], timeout: float = 15) -> T:
+        return self._decode(self._request("POST", route, body, timeout), reply)
+
+    def tell(self, route: str, body: object, timeout: float = 15) -> None:
+        """A POST whose reply is of no interest."""
+        self._request("POST", route, body, timeout)
+
+    def _request(self, method: str, route: str, body: object, timeout: float) -> bytes:
+        request = urllib.request.Request(
+            f"{self.url.rstrip('/')}/api/{route}",
+            data=None if body is None else msgspec.json.encode(body),
+            headers={"Content-Type": "application/json"},
+            method=method,
+        )
+        request.add_unredirected_header("Authorization", f"Bearer {self.token}")
+        try:
+            with urllib.request.urlopen(request, timeout=timeout) as response:
+                content: bytes = response.read()
+                return content
+        except urllib.error.HTTPError as error:
+            with error:
+                raise self._refusal(error) from None
+        except (OSError, http.client.HTTPException) as error:
+            raise PoolUnreachable(
+                f"no pool answers at {self.url} ({getattr(error, 'reason', error)}). "
+                "Start one with `gpupool up`, or name another with `gpupool login URL`."
+            ) from None
+
+    def _refusal(self, error: urllib.error.HTTPError) -> PoolError:
+        try:
+            detail = msgspec.json.decode(error.read(), type=_Failure).detail
+        except msgspec.DecodeError:
+            return PoolUnreachable(f"{self.url} answered {error.code} {error.reason}. Check the pool's URL.")
+        return TokenRefused(detail) if error.code == 401 else PoolError(detail)
+
+    def _decode(self, content: bytes, reply: type[T]) -> T:
+        try:
+            return msgspec.json.decode(content, type=reply)
+        except msgspec.DecodeError:
+            raise PoolError(f"{self.url} does not answer like a gpupool server. Check the URL.") from None

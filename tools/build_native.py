@@ -1,0 +1,101 @@
+"""Compiles the C parts: `python -m tools.build_native [--werror] [PART...]`."""
+
+import argparse
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpupool import native
+from gpupool.cudaspec.generate import generate
+
+ROOT = Path(__file__).parent.parent
+FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g1", "-Wall", "-Wextra", "-Wshadow", "-pthread"]
+LIBRARY = ("-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,defs")
+# A shim's threads and exit handlers outlive dlclose, and its calls to itself must stay its own.
+SHIM = (*LIBRARY, "-Wl,-z,nodelete", "-Wl,-Bsymbolic", "-Igpupool/client/shim")
+
+
+@dataclass(frozen=True)
+class Part:
+    output: Path
+    sources: tuple[str, ...]  # patterns, from the project's root
+    generated: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    links_driver: bool = False
+
+
+RING = "gpupool/wire/ring/ring.c"
+PARTS = {
+    "driver": Part(
+        native.DRIVER_SHIM,
+        ("gpupool/client/shim/core/*.c", "gpupool/client/shim/driver/*.c", RING),
+        ("senders.c", "driver_unserved.c"),
+        (*SHIM, "-Wl,-soname,libcuda.so.1", "-ldl"),
+    ),
+    "runtime": Part(
+        native.RUNTIME_SHIM,
+        ("gpupool/client/shim/runtime/*.c",),
+        ("runtime_unserved.c",),
+        (*SHIM, "-Wl,-soname,libcudart.so.13", "-Wl,--default-symver", "-Wl,-rpath,$ORIGIN"),
+        links_driver=True,
+    ),
+    "audit": Part(native.AUDIT_LIBRARY, ("gpupool/client/shim/audit.c",), flags=(*LIBRARY, "-ldl")),
+    "ring": Part(native.RING_LIBRARY, ("gpupool/wire/ring/*.c",), flags=LIBRARY),
+    "executor": Part(
+        native.EXECUTOR,
+        ("agent/executor/*.c", RING),
+        ("handlers.c", "survey_ptx.c"),
+        ("-Iagent/executor", "-ldl"),
+    ),
+    "cpu": Part(
+        native.CPU_DRIVER,
+        ("agent/cpu_device/driver/*.c",),
+        flags=(*LIBRARY, "-Wl,-Bsymbolic", "-Iagent/cpu_device/gpupool_ptx/include", "-ldl", "-lm"),
+    ),
+    "demo": Part(native.DEMO_PROGRAM, ("examples/heat/*.c",), flags=("-lm",), links_driver=True),
+}
+
+
+def compile_part(part: Part, generated: Path, extra_flags: list[str]) -> None:
+    sources = [path for pattern in part.sources for path in sorted(ROOT.glob(pattern))]
+    sources += [generated / name for name in part.generated]
+    part.output.parent.mkdir(parents=True, exist_ok=True)
+    # Running programs keep the old file.
+    draft = part.output.with_name(f"{part.output.name}.{os.getpid()}")
+    compiler = shlex.split(os.environ.get("CC", "cc"))
+    includes = [f"-I{generated}", "-Igpupool/wire/ring"]
+    libraries = [native.DRIVER_SHIM] if part.links_driver else []
+    relative = [os.path.relpath(path, ROOT) for path in sources]
+    command = [*compiler, *FLAGS, *extra_flags, *includes, *relative, *libraries, *part.flags, "-o", draft]
+    subprocess.run(command, cwd=ROOT, check=True)
+    draft.replace(part.output)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--werror", action="store_true", help="treat warnings as errors")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; default: all")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    parts = [PARTS[name] for name in arguments.parts or PARTS]
+    extra_flags = ["-Werror"] if arguments.werror else []
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        generate(Path(folder))
+        try:
+            for links_driver in (False, True):
+                stage = [part for part in parts if part.links_driver == links_driver]
+                list(pool.map(lambda part: compile_part(part, Path(folder), extra_flags), stage))
+        except FileNotFoundError as error:
+            sys.exit(f"gpupool: cannot run the C compiler ({error}). Install gcc, or name one in CC.")
+        except subprocess.CalledProcessError:
+            sys.exit("gpupool: the C parts did not compile; the compiler's messages are above.")
+
+
+if __name__ == "__main__":
+    main()
