@@ -29,27 +29,27 @@ class Part:
     links_driver: bool = False
 
 
-RING = "gpupool/wire/ring/ring.c"
+RING = ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/caller.c")
 PARTS = {
     "driver": Part(
         native.DRIVER_SHIM,
-        ("gpupool/client/shim/core/*.c", "gpupool/client/shim/driver/*.c", RING),
-        ("senders.c", "driver_unserved.c"),
+        ("gpupool/client/shim/core/*.c", "gpupool/client/shim/driver/*.c", *RING),
+        ("senders.c", "forwarders.c", "driver_exports.c"),
         (*SHIM, "-Wl,-soname,libcuda.so.1", "-ldl"),
     ),
     "runtime": Part(
         native.RUNTIME_SHIM,
         ("gpupool/client/shim/runtime/*.c",),
-        ("runtime_unserved.c",),
+        ("runtime_exports.c",),
         (*SHIM, "-Wl,-soname,libcudart.so.13", "-Wl,--default-symver", "-Wl,-rpath,$ORIGIN"),
         links_driver=True,
     ),
     "audit": Part(native.AUDIT_LIBRARY, ("gpupool/client/shim/audit.c",), flags=(*LIBRARY, "-ldl")),
-    "ring": Part(native.RING_LIBRARY, ("gpupool/wire/ring/*.c",), flags=LIBRARY),
+    "ring": Part(native.RING_LIBRARY, ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/relay_side.c"), flags=LIBRARY),
     "executor": Part(
         native.EXECUTOR,
-        ("agent/executor/*.c", RING),
-        ("handlers.c", "survey_ptx.c"),
+        ("agent/executor/*.c", *RING),
+        ("senders.c", "handlers.c"),
         ("-Iagent/executor", "-ldl"),
     ),
     "cpu": Part(

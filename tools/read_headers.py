@@ -1,0 +1,146 @@
+"""Rewrites gpupool/cudaspec/abi from the pinned CUDA headers: `python -m tools.read_headers [--check]`."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from typing import Any
+
+from clang import cindex
+from clang.cindex import CursorKind, TypeKind
+
+from gpupool.cudaspec import abi, driver, runtime
+from tools.toolkit import runtime_library, toolkit_root
+
+STANDARD_TYPES = {"size_t", "uint32_t", "uint64_t"}
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def parse(header: str, *defines: str) -> list[Any]:
+    include = toolkit_root() / "include"
+    # Without the compiler's own headers, clang takes size_t for an int and only warns.
+    builtin = output_of("cc", "-print-file-name=include").strip()
+    unit = cindex.Index.create().parse(include / header, ["-xc", f"-I{include}", f"-I{builtin}", *defines])
+    if problems := [str(diagnostic) for diagnostic in unit.diagnostics]:
+        sys.exit("\n".join(problems))
+    return list(unit.cursor.get_children())
+
+
+def functions_in(declarations: list[Any]) -> dict[str, Any]:
+    return {
+        each.spelling: each
+        for each in declarations
+        if each.kind == CursorKind.FUNCTION_DECL and each.spelling.startswith("cu")
+    }
+
+
+class TypeTable:
+    """Collects the types that signatures lead to, each after those that it is made of."""
+
+    def __init__(self) -> None:
+        self.types: dict[str, dict[str, Any]] = {}
+        self._names: dict[str, str] = {}
+
+    def spell(self, type_: Any, fallback_name: str = "") -> str:
+        qualifier = "const " if type_.is_const_qualified() else ""
+        if type_.kind == TypeKind.POINTER:
+            return f"{self.spell(type_.get_pointee())} *".replace("* *", "**")
+        if type_.kind not in (TypeKind.ELABORATED, TypeKind.TYPEDEF, TypeKind.RECORD, TypeKind.ENUM):
+            return str(type_.spelling)
+        name = type_.get_declaration().spelling
+        name = name if name.isidentifier() else fallback_name
+        if name not in STANDARD_TYPES and name not in self.types:
+            self.types[name] = self._describe(type_.get_canonical(), name)
+        return f"{qualifier}{name}"
+
+    def _describe(self, type_: Any, name: str) -> dict[str, Any]:
+        if type_.kind not in (TypeKind.RECORD, TypeKind.ENUM):
+            return {"same_as": type_.spelling.removeprefix("const ")}
+        declaration = type_.get_declaration()
+        if (first_name := self._names.setdefault(declaration.hash, name)) != name:
+            return {"same_as": first_name}
+        if type_.kind == TypeKind.ENUM:
+            return {"enum": {each.spelling: each.enum_value for each in declaration.get_children()}}
+        keyword = "union" if declaration.kind == CursorKind.UNION_DECL else "struct"
+        return {keyword: [self._field(each, name) for each in type_.get_fields()], "size": type_.get_size()}
+
+    def _field(self, field: Any, owner: str) -> str:
+        type_, extent = field.type, ""
+        if type_.kind == TypeKind.CONSTANTARRAY:
+            type_, extent = type_.element_type, f"[{type_.element_count}]"
+        return f"{self.spell(type_, f'{owner}_{field.spelling}')} {field.spelling}{extent}"
+
+    def signature(self, function: Any) -> list[str]:
+        parameters = [f"{self.spell(each.type)} {each.spelling}" for each in function.get_arguments()]
+        return [self.spell(function.result_type), *parameters]
+
+
+def first_versions(served: list[str], symbols: list[str]) -> dict[str, dict[str, int]]:
+    """The typedefs give a call's versions in the order of its symbols: NAME, NAME_v2, NAME_v3..."""
+    text = (toolkit_root() / "include" / "cudaTypedefs.h").read_text()
+    versions: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for call, version, suffix in re.findall(r"\*PFN_(\w+?)_v(\d+)(_pt\w\w)?\)", text):
+        versions[call, suffix].add(int(version))
+    table: dict[str, dict[str, int]] = defaultdict(dict)
+    calls = {re.sub(r"_v\d$", "", name) for name in served}
+    for (call, suffix), numbers in sorted(versions.items()):
+        if call in calls:
+            names = [name for name in symbols if re.fullmatch(rf"{call}(_v\d)?{suffix}", name)]
+            names.sort(key=lambda name: name.removesuffix(suffix))
+            table[call].update(zip(names, sorted(numbers), strict=True))
+    return table
+
+
+def read_driver() -> abi.Abi:
+    declarations = parse("cuda.h")
+    # The internal view adds the older and the per-thread symbols, but renames some parameters.
+    functions = functions_in(parse("cuda.h", "-D__CUDA_API_VERSION_INTERNAL")) | functions_in(declarations)
+    symbols = sorted(functions | functions_in(parse("cudaProfiler.h")))
+    served = [row.name for row in driver.FORWARDED] + driver.IN_SHIM
+    table = TypeTable()
+    signatures = {name: table.signature(functions[name]) for name in sorted({*served, *driver.USED_BY_EXECUTOR})}
+    for each in declarations:
+        if each.kind == CursorKind.TYPEDEF_DECL and each.spelling in driver.EXTRA_TYPES:
+            table.spell(each.type)
+    return abi.Abi(symbols, signatures, table.types, first_versions(served, symbols))
+
+
+def read_runtime() -> abi.Abi:
+    functions = functions_in(parse("cuda_runtime_api.h"))
+    symbols = re.findall(r" T (\w+)", output_of("nm", "-D", "--defined-only", str(runtime_library())))
+    table = TypeTable()
+    signatures = {name: table.signature(functions[name]) for name in sorted(runtime.IN_SHIM)}
+    return abi.Abi(sorted(symbols), signatures, table.types, {})
+
+
+def render(facts: abi.Abi) -> str:
+    """JSON with a line for each function and type, so that a change shows in a diff."""
+    sections = []
+    for title, content in vars(facts).items():
+        if isinstance(content, dict):
+            lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(each)}" for name, each in content.items())
+            sections.append(f' "{title}": {{\n{lines}\n }}')
+        else:
+            sections.append(f' "{title}": {json.dumps(content)}')
+    return "{\n" + ",\n".join(sections) + "\n}\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="fail if the committed files are out of date")
+    check = parser.parse_args().check
+    for library, facts in (("driver", read_driver()), ("runtime", read_runtime())):
+        path = abi.FOLDER / f"{library}.json"
+        if not check:
+            path.write_text(render(facts))
+        elif path.read_text() != render(facts):
+            sys.exit(f"{path.name} differs from the headers. Run `uv run python -m tools.read_headers`.")
+
+
+if __name__ == "__main__":
+    main()
