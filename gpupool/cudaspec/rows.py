@@ -82,5 +82,5 @@ class Row:
     signature: str | None = None
 
 
-def own(name: str, mode: Mode, signature: str, sets: Sets | None = None, **roles: Role) -> Row:
+def own(name: str, mode: Mode, signature: str, sets: Sets | None = None, /, **roles: Role) -> Row:
     return Row(name, mode, roles, sets, served_by_hand=True, signature=signature)
