@@ -30,6 +30,12 @@ class User(Struct):
     operator: bool
 
 
+class SignInLink(Struct):
+    """POST /api/sign-in-links: signs a browser in as the caller, once."""
+
+    link: str
+
+
 class JoinRequest(Struct):
     """POST /api/nodes/join, with the pool's join token as the bearer."""
 

@@ -1,0 +1,54 @@
+"""Who may see and do what. To a user, other users' sessions do not exist."""
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+
+from gpupool.control.failures import Forbidden, NotFound
+from gpupool.control.ledger.sessions import has_ended
+from gpupool.control.models import Move, Session
+from gpupool.errors import PoolError
+from gpupool.scheduling.pool import listing
+
+
+def is_operator(user: User) -> bool:
+    return user.is_staff
+
+
+def visible_sessions(user: User, *, ended_too: bool) -> QuerySet[Session]:
+    sessions = Session.objects.all() if is_operator(user) else Session.objects.filter(user=user)
+    return (
+        sessions.exclude(state=Session.State.GRANTING)
+        if ended_too
+        else sessions.filter(state__in=Session.LIVE)
+    )
+
+
+def find_session(user: User, reference: str) -> Session:
+    """By its id, or else by the name of one of the user's own that is live."""
+    visible = visible_sessions(user, ended_too=True)
+    if session := visible.filter(id=reference).first():
+        return session
+    named = visible.filter(user=user, name=reference)
+    live = list(named.filter(state__in=Session.LIVE))
+    if len(live) > 1:
+        ids = listing([session.id for session in live])
+        raise PoolError(f"{len(live)} of your sessions are named {reference!r} ({ids}). Give the id instead.")
+    if live:
+        return live[0]
+    if latest := named.last():
+        raise has_ended(latest)
+    raise NotFound(f"you have no session with the id or name {reference[:255]!r}. `gpupool ps` lists them.")
+
+
+def find_move(user: User, move_id: str) -> Move:
+    moves = Move.objects.filter(session__in=visible_sessions(user, ended_too=True)).select_related("session")
+    if move := moves.exclude(state=Move.State.GRANTING).filter(id=move_id).first():
+        return move
+    raise NotFound(f"you have no move {move_id[:255]!r}. `gpupool ps --all --json` lists them.")
+
+
+def require_owner(user: User, session: Session) -> None:
+    if session.user_id != user.id:
+        raise Forbidden(
+            f"only its owner's `gpupool run` may speak for {session}. Ask the owner to act on it."
+        )

@@ -1,0 +1,1 @@
+"""The REST API. Its bodies are the structs of `gpupool.wire.api`."""

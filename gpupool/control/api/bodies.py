@@ -1,0 +1,118 @@
+"""Reads and writes the API's JSON, and holds what it reads to sizes that are safe to store and show."""
+
+import re
+from typing import TypeVar
+
+import msgspec
+from django.http import HttpRequest, HttpResponse
+
+from gpupool.control.failures import BadRequest
+from gpupool.errors import PoolError
+from gpupool.scheduling.destination import HOME
+from gpupool.wire import api
+from gpupool.wire.nodes import PROTOCOL
+
+T = TypeVar("T")
+
+MAX_NAME = 255
+MAX_REASON = 1000
+MAX_COMMAND = 4096
+_MAX_BYTES = 1 << 62
+_NODE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_CURVE_KEY = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
+
+
+class _Versioned(msgspec.Struct):
+    protocol: int
+
+
+def reply(body: object, status: int = 200) -> HttpResponse:
+    headers = {"Cache-Control": "no-store"}
+    return HttpResponse(msgspec.json.encode(body), "application/json", status, headers=headers)
+
+
+def read(request: HttpRequest, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(request.body, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BadRequest(
+            f"cannot read the request ({_one_line(str(error), 200)}). Correct its JSON."
+        ) from None
+
+
+def read_join(request: HttpRequest) -> api.JoinRequest:
+    _check_protocol(request, "agent")
+    body = read(request, api.JoinRequest)
+    if not _NODE_NAME.fullmatch(body.name) or body.name == HOME:
+        raise BadRequest(
+            f"{body.name[:80]!r} cannot name a node. Use up to 64 letters, digits, dots, dashes and "
+            f"underscores, starting with a letter or digit, and not {HOME!r}."
+        )
+    _require(bool(_CURVE_KEY.fullmatch(body.public_key)), "public_key", "a CURVE key in Z85")
+    return body
+
+
+def read_session(request: HttpRequest) -> api.SessionRequest:
+    _check_protocol(request, "command")
+    body = read(request, api.SessionRequest)
+    if not (0 < len(body.name) <= MAX_NAME and body.name.isprintable()):
+        raise BadRequest(
+            f"a session's name must be 1 to {MAX_NAME} printable characters. Give one with --name."
+        )
+    if not 1 <= body.gpus <= api.MAX_VGPUS:
+        raise BadRequest(f"a session can have 1 to {api.MAX_VGPUS} GPUs. Choose such a number with --gpus.")
+    if body.memory is not None and not 0 < body.memory <= _MAX_BYTES:
+        raise BadRequest("no GPU can reserve that amount of memory. Give --memory a size such as 4GiB.")
+    _require(len(body.node or "") <= MAX_NAME, "node", f"at most {MAX_NAME} characters")
+    _require(len(body.local_proof or "") <= MAX_NAME, "local_proof", f"at most {MAX_NAME} characters")
+    return msgspec.structs.replace(body, command=_shortened(body.command))
+
+
+def read_move(request: HttpRequest) -> api.MoveRequest:
+    body = read(request, api.MoveRequest)
+    _require(0 < len(body.to) <= MAX_NAME, "to", f"{HOME}, NODE or NODE:GPU")
+    return body
+
+
+def read_result(request: HttpRequest) -> api.MoveResult:
+    body = read(request, api.MoveResult)
+    _require(0 <= (body.pause_ms or 0) <= _MAX_BYTES, "pause_ms", "a duration")
+    _require(0 <= (body.bytes or 0) <= _MAX_BYTES, "bytes", "a size")
+    return msgspec.structs.replace(body, reason=_one_line(body.reason or "", MAX_REASON))
+
+
+def read_end(request: HttpRequest) -> api.SessionEnd:
+    body = read(request, api.SessionEnd)
+    _require(abs(body.exit_code or 0) < 1 << 31, "exit_code", "an exit status")
+    return msgspec.structs.replace(body, reason=_one_line(body.reason or "", MAX_REASON))
+
+
+def _check_protocol(request: HttpRequest, speaker: str) -> None:
+    """Comes first, because the rest of another version's request may not be readable."""
+    if (protocol := read(request, _Versioned).protocol) != PROTOCOL:
+        raise PoolError(
+            f"this {speaker} speaks protocol {protocol}, but the server speaks protocol {PROTOCOL}. "
+            "Install the same version of gpupool on both."
+        )
+
+
+def _require(holds: bool, field: str, expected: str) -> None:
+    if not holds:
+        raise BadRequest(f"the request's `{field}` must be {expected}. Correct it and try again.")
+
+
+def _one_line(text: str, limit: int) -> str:
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: limit + 1]).split())
+    return line if len(text) <= limit else f"{line[: limit - 1]}…"
+
+
+def _shortened(command: list[str]) -> list[str]:
+    """The command is only shown, so a long one is cut rather than refused."""
+    kept: list[str] = []
+    room = MAX_COMMAND
+    for word in command:
+        if len(word) >= room:
+            return [*kept, f"{word[:room]}…"]
+        kept.append(word)
+        room -= len(word) + 1
+    return kept

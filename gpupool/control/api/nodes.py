@@ -1,0 +1,27 @@
+"""Nodes and their GPUs."""
+
+from asyncio import shield
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Router
+
+from gpupool.control import views
+from gpupool.control.api.auth import has_join_token
+from gpupool.control.api.bodies import read_join, reply
+from gpupool.control.database import query
+from gpupool.control.lifespan import controller
+from gpupool.wire import api
+
+router = Router()
+
+
+@router.post("/nodes/join", auth=has_join_token)
+async def join(request: HttpRequest) -> HttpResponse:
+    body = read_join(request)
+    await shield(controller().join(body.name, body.public_key))
+    return reply(api.JoinReply(controller().link.port, controller().link.public_key))
+
+
+@router.get("/gpus")
+async def list_gpus(request: HttpRequest) -> HttpResponse:
+    return reply(await query(views.gpus, controller().presence.reports()))

@@ -1,0 +1,32 @@
+"""Puts the API together, and turns its exceptions into `{"detail": ...}`."""
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import ValidationError
+
+from gpupool.control.api import nodes, sessions, users
+from gpupool.control.api.auth import signed_in
+from gpupool.control.api.bodies import reply
+from gpupool.control.failures import BadRequest, Forbidden, NotFound, NotSignedIn
+from gpupool.errors import PoolError
+from gpupool.scheduling.pool import NoSuchPlace
+
+_STATUSES = {BadRequest: 400, NotSignedIn: 401, Forbidden: 403, NotFound: 404, NoSuchPlace: 404}
+
+api = NinjaAPI(title="gpupool", auth=signed_in, openapi_url=None, docs_url=None)
+for router in (users.router, nodes.router, sessions.router):
+    api.add_router("", router)
+
+
+@api.exception_handler(PoolError)
+def _refused(request: HttpRequest, error: PoolError) -> HttpResponse:
+    response = reply({"detail": str(error)}, _STATUSES.get(type(error), 409))
+    if isinstance(error, NotSignedIn):
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@api.exception_handler(ValidationError)
+def _bad_parameter(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    first = error.errors[0]
+    return _refused(request, BadRequest(f"`{first['loc'][-1]}` is wrong ({first['msg']}). Correct the URL."))

@@ -1,0 +1,60 @@
+"""Asks agents to accept leases, and remembers which are too new to be expected in a report."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Collection
+
+from gpupool.errors import PoolError
+from gpupool.wire.nodes import REPORT_SECONDS, Grant, GrantAnswer
+
+ANSWER_SECONDS = 5.0
+# A report may have been put together before a grant that was answered ahead of it.
+UNLISTED_SECONDS = 3 * REPORT_SECONDS
+
+
+class Granting:
+    def __init__(
+        self, send: Callable[[str, Grant], Awaitable[None]], clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._send = send
+        self._clock = clock
+        self._answers: dict[tuple[str, str], asyncio.Future[GrantAnswer]] = {}
+        self._unlisted: dict[str, float] = {}  # when each was accepted
+
+    async def ask(self, grants: list[tuple[str, Grant]]) -> None:
+        """Returns once every node has accepted its grant, or raises."""
+        loop = asyncio.get_running_loop()
+        answers = {(node, grant.lease): loop.create_future() for node, grant in grants}
+        self._answers.update(answers)
+        try:
+            for node, grant in grants:
+                await self._send(node, grant)
+            await asyncio.wait(answers.values(), timeout=ANSWER_SECONDS)
+        finally:
+            for asked in answers:
+                del self._answers[asked]
+        for (node, _), answer in answers.items():
+            if not answer.done():
+                raise PoolError(
+                    f"{node} did not answer the request for a lease in {ANSWER_SECONDS:g} s. "
+                    "Check its agent, and try again."
+                )
+            if (refusal := answer.result().refusal) is not None:
+                why = " ".join(refusal.split())[:500].rstrip(".")
+                raise PoolError(f"{node} refused the lease ({why}). Try again, or choose another node.")
+
+    def answered(self, node: str, answer: GrantAnswer) -> None:
+        waiting = self._answers.get((node, answer.lease))
+        if waiting is not None and not waiting.done():
+            self._unlisted[answer.lease] = self._clock()
+            waiting.set_result(answer)
+
+    def still_new(self, listed: Collection[str]) -> Collection[str]:
+        """The leases whose absence from a report means nothing yet, given those that it does list."""
+        oldest = self._clock() - UNLISTED_SECONDS
+        self._unlisted = {
+            lease: accepted
+            for lease, accepted in self._unlisted.items()
+            if accepted > oldest and lease not in listed
+        }
+        return set(self._unlisted)

@@ -1,0 +1,63 @@
+"""Nodes and their GPUs."""
+
+import logging
+
+from gpupool.control.ledger import sessions
+from gpupool.control.ledger.effects import Effects
+from gpupool.control.models import Gpu, Lease, Node
+from gpupool.wire.nodes import Report
+
+log = logging.getLogger(__name__)
+
+_MAX_GPUS = 256
+_MAX_TEXT = 255
+
+
+def keys() -> dict[str, str]:
+    """Each node's public key."""
+    return {node.name: node.public_key for node in Node.objects.all() if node.public_key}
+
+
+def join(effects: Effects, name: str, public_key: str) -> None:
+    for former in Node.objects.filter(public_key=public_key).exclude(name=name):
+        # The agent has a new name, so nothing will report for the old one again.
+        Node.objects.filter(name=former.name).update(public_key=None, local_proof="")
+        former.gpus.update(present=False)
+        held = Lease.objects.filter(gpu__node=former, state=Lease.State.HELD)
+        sessions.leases_gone(effects, [lease.id for lease in held])
+    Node.objects.update_or_create(name=name, defaults={"public_key": public_key})
+    log.info("%s joined", name)
+
+
+def inventory(report: Report) -> object:
+    """The part of a report that is stored, for telling whether it has changed."""
+    gpus = [(gpu.uuid, gpu.index, gpu.name, gpu.kind, gpu.memory_total) for gpu in report.gpus]
+    return report.host, report.port, report.local_proof, gpus
+
+
+def flaw(report: Report) -> str | None:
+    """Why a report cannot be stored, if it cannot."""
+    gpus = report.gpus
+    texts = [report.host, report.local_proof, *(gpu.uuid for gpu in gpus), *(gpu.name for gpu in gpus)]
+    if not all(len(text) <= _MAX_TEXT and text.isprintable() for text in texts):
+        return "a name in it is too long or not printable"
+    if not 0 < report.port < 1 << 16:
+        return "its port is out of range"
+    if not all(0 <= gpu.index < _MAX_GPUS and 0 <= gpu.memory_total < 1 << 56 for gpu in gpus):
+        return "a GPU's index or size is out of range"
+    if not len(gpus) == len({gpu.uuid for gpu in gpus}) == len({gpu.index for gpu in gpus}):
+        return "it lists a GPU twice"
+    return None
+
+
+def record_inventory(effects: Effects, node: str, report: Report) -> None:
+    Node.objects.filter(name=node).update(host=report.host, port=report.port, local_proof=report.local_proof)
+    Gpu.objects.filter(node_id=node).update(present=False)
+    for gpu in report.gpus:
+        facts = {"index": gpu.index, "name": gpu.name, "kind": gpu.kind, "memory_total": gpu.memory_total}
+        Gpu.objects.update_or_create(node_id=node, uuid=gpu.uuid, defaults={**facts, "present": True})
+
+
+def open_leases(node: str) -> dict[str, str]:
+    """The state of each lease that takes up room on the node."""
+    return dict(Lease.objects.filter(gpu__node_id=node, state__in=Lease.OPEN).values_list("id", "state"))

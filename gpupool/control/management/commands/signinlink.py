@@ -1,0 +1,25 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management.base import BaseCommand
+
+from gpupool.control import accounts, state_files
+from gpupool.errors import PoolError
+
+
+class Command(BaseCommand):
+    help = "Prints a link that signs a user in to the panel, once."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+
+    def handle(self, *, name: str, **options: Any) -> None:
+        user = User.objects.filter(username=name, is_active=True).first()
+        if user is None:
+            raise PoolError(f"there is no user {name!r}. Add one with `adduser`.")
+        url = settings.PUBLIC_URL or state_files.read("server-url")
+        if url is None:
+            raise PoolError("the server's URL is not known yet. Start the server, or set GPUPOOL_PUBLIC_URL.")
+        self.stdout.write(accounts.new_sign_in_link(user, url))

@@ -1,0 +1,40 @@
+"""Which nodes are online, and their latest readings. These change every second, so they stay in memory."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from gpupool.wire.nodes import Report
+
+OFFLINE_SECONDS = 5.0
+
+Reports = Mapping[str, Report]  # the latest of each node that is online
+
+
+class Presence:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._started = clock()
+        self._joined: dict[str, float] = {}
+        self._heard: dict[str, tuple[float, Report]] = {}
+
+    def joined(self, node: str) -> None:
+        self._joined[node] = self._clock()
+
+    def heard(self, node: str, report: Report) -> None:
+        self._heard[node] = (self._clock(), report)
+
+    def latest(self, node: str) -> Report | None:
+        """None if the node is offline."""
+        if node not in self._heard:
+            return None
+        when, report = self._heard[node]
+        return report if self._clock() - when < OFFLINE_SECONDS else None
+
+    def reports(self) -> Reports:
+        """A copy, which is safe to hand to another thread."""
+        return {node: report for node in self._heard if (report := self.latest(node))}
+
+    def awaited(self, node: str, patience: float) -> bool:
+        """Whether the node may be silent only because it has just joined, or the server has just started."""
+        since = self._joined.get(node, self._started)
+        return self.latest(node) is None and self._clock() - since < patience

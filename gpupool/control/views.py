@@ -1,0 +1,108 @@
+"""Turns rows and readings into the structs that the API and the websocket send."""
+
+from collections import defaultdict
+from typing import Literal, cast
+
+from django.db.models import Prefetch, QuerySet
+
+from gpupool.control.models import Gpu, Lease, Move, Session
+from gpupool.control.presence import Reports
+from gpupool.wire import api
+
+
+def gpus(reports: Reports) -> list[api.GpuView]:
+    rows = list(Gpu.objects.filter(present=True))
+    readings = {(node, gpu.uuid): gpu for node, report in reports.items() for gpu in report.gpus}
+    states: dict[int, api.GpuState] = {
+        gpu: "exclusive" if exclusive else "shared"
+        for gpu, exclusive in Lease.objects.filter(state__in=Lease.OPEN).values_list("gpu_id", "exclusive")
+    }
+    nodes_of_card = defaultdict(list)
+    for gpu in rows:
+        nodes_of_card[gpu.uuid].append(gpu.node_id)
+
+    def view(gpu: Gpu) -> api.GpuView:
+        reading = readings.get((gpu.node_id, gpu.uuid))
+        return api.GpuView(
+            id=gpu.label,
+            node=gpu.node_id,
+            name=gpu.name,
+            memory_total=gpu.memory_total,
+            memory_used=reading.memory_used if reading else None,
+            state=states.get(gpu.id, "free") if reading else "offline",
+            kind=cast(Literal["gpu", "cpu"], gpu.kind),
+            uuid=gpu.uuid,
+            load_percent=reading.load_percent if reading else None,
+            temperature_c=reading.temperature_c if reading else None,
+            power_w=reading.power_w if reading else None,
+            shared_with=[node for node in nodes_of_card[gpu.uuid] if node != gpu.node_id],
+        )
+
+    return [view(gpu) for gpu in rows]
+
+
+def sessions(rows: QuerySet[Session]) -> list[api.SessionView]:
+    places = Lease.objects.filter(current=True).select_related("gpu")
+    moves = Move.objects.exclude(state=Move.State.GRANTING).select_related("source__gpu", "destination__gpu")
+    rows = rows.select_related("user").prefetch_related(Prefetch("leases", places), Prefetch("moves", moves))
+    return [
+        api.SessionView(
+            id=row.id,
+            name=row.name,
+            state=cast(api.SessionState, row.state),
+            exit_code=row.exit_code,
+            vgpus=[
+                api.VgpuView(lease.gpu.node_id, lease.gpu.label, local=lease.gpu.node_id == row.home_id)
+                for lease in row.leases.all()
+            ],
+            moves=[_move(move) for move in row.moves.all()],
+            user=row.user.username,
+            command=row.command,
+            home_node=row.home_id,
+            reason=row.reason or None,
+        )
+        for row in rows
+    ]
+
+
+def session(session_id: str) -> api.SessionView:
+    return sessions(Session.objects.filter(id=session_id))[0]
+
+
+def move(move_id: str) -> api.MoveView:
+    return _move(Move.objects.select_related("source__gpu", "destination__gpu").get(id=move_id))
+
+
+def placement(session_id: str) -> api.Placement:
+    row = Session.objects.get(id=session_id)
+    return api.Placement(
+        row.id, row.name, [lease_for_owner(lease) for lease in row.leases.filter(current=True)]
+    )
+
+
+def lease_for_owner(lease: Lease) -> api.Lease:
+    """Holds the secret."""
+    node = lease.gpu.node
+    return api.Lease(
+        id=lease.id,
+        secret=lease.secret,
+        node=node.name,
+        gpu=lease.gpu.label,
+        local=node.name == lease.session.home_id,
+        agent_host=node.host,
+        agent_port=node.port,
+        agent_key=node.public_key or "",
+    )
+
+
+def _move(row: Move) -> api.MoveView:
+    return api.MoveView(
+        id=row.id,
+        vgpu=row.source.vgpu,
+        source=row.source.gpu.label,
+        destination=row.destination.gpu.label,
+        state=cast(api.MoveState, row.state),
+        pause_ms=row.pause_ms,
+        bytes=row.bytes,
+        reason=row.reason or None,
+    )

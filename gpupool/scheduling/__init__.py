@@ -1,0 +1,1 @@
+"""Decides where vGPUs go, as pure functions: no I/O, no Django."""

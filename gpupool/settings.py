@@ -1,0 +1,118 @@
+"""Django's settings, read strictly from the environment. Importing them writes nothing."""
+
+import os
+import re
+from urllib.parse import urlsplit
+
+from gpupool.control import state_files
+from gpupool.errors import PoolError
+
+
+def _public_url() -> str | None:
+    url = os.environ.get("GPUPOOL_PUBLIC_URL", "").rstrip("/").lower()
+    if not url:
+        return None
+    if not re.fullmatch(r"https?://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url):
+        raise PoolError(
+            f"the public URL {url!r} is not a scheme, a host and a port alone. "
+            "Give --public-url or GPUPOOL_PUBLIC_URL one like https://pool.example.org:8443."
+        )
+    # Browsers leave the default port out of the Origin that this is compared with.
+    return url.removesuffix(":443" if urlsplit(url).scheme == "https" else ":80")
+
+
+def _join_token() -> str | None:
+    token = os.environ.get("GPUPOOL_JOIN_TOKEN") or None
+    if token is not None and not re.fullmatch(r"[!-~]{16,200}", token):
+        raise PoolError(
+            "GPUPOOL_JOIN_TOKEN must be 16 to 200 ASCII characters with no spaces. "
+            "Choose another, or unset it to have one made."
+        )
+    return token
+
+
+def _log_level() -> str:
+    level = os.environ.get("GPUPOOL_LOG_LEVEL") or "warning"
+    if level.lower() not in ("info", "warning", "error"):
+        raise PoolError(f"GPUPOOL_LOG_LEVEL is {level!r}. Set it to info, warning or error.")
+    return level.upper()
+
+
+PUBLIC_URL = _public_url()
+JOIN_TOKEN = _join_token()
+MAX_BODY_BYTES = 1 << 20
+
+DEBUG = False
+SECRET_KEY = state_files.read("secret-key") or ""  # Django refuses to sign anything with an empty one
+
+# Agents, users and browsers often know one server by different names, and every route needs a secret.
+ALLOWED_HOSTS = (os.environ.get("GPUPOOL_ALLOWED_HOSTS") or "*").replace(",", " ").split()
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "gpupool.control",
+]
+
+# All of these are async-capable; one that is not would cost a blocked thread for each long poll.
+MIDDLEWARE = [
+    "gpupool.control.middleware.content_security_policy",
+    "gpupool.control.middleware.api_failures_as_json",
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+]
+
+ROOT_URLCONF = "gpupool.urls"
+APPEND_SLASH = False
+STATIC_URL = "/static/"
+TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
+
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": state_files.database(),
+        "OPTIONS": {
+            # A deferred transaction that reads and then writes fails at once if another wrote meanwhile.
+            "transaction_mode": "IMMEDIATE",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "timeout": 10,
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "panel"
+LOGOUT_REDIRECT_URL = "sign-in"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+
+# Cookies are shared by all ports of a host, so Django's usual names would clash with other sites there.
+SESSION_COOKIE_NAME = "gpupool_session"
+CSRF_COOKIE_NAME = "gpupool_csrf"
+CSRF_COOKIE_HTTPONLY = True
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = (PUBLIC_URL or "").startswith("https:")
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "ERROR"},
+    "loggers": {
+        # A refused request is answered with its reason; it is no event for the server's log.
+        "django": {"handlers": [], "level": "ERROR"},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},
+        "gpupool": {"level": _log_level()},
+    },
+}
