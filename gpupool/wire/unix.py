@@ -27,8 +27,9 @@ def listen(path: Path) -> socket.socket:
     return listener
 
 
-def connect(path: Path) -> socket.socket:
+def connect(path: Path, *, blocking: bool = True) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    connection.setblocking(blocking)
     try:
         with _short_name(path) as name:
             connection.connect(name)

@@ -1,0 +1,3 @@
+from gpupool_agent.main import main
+
+main()

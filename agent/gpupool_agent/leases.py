@@ -1,0 +1,172 @@
+"""The leases that this node has granted, and their executors' lives: the truth about its GPUs."""
+
+import asyncio
+import hmac
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gpupool.errors import PoolError
+from gpupool.wire.nodes import GpuReport, Grant
+from gpupool_agent import admission
+from gpupool_agent.executors import Executor
+from gpupool_agent.ledger import SLOTS, Ledger
+from gpupool_agent.record import LeaseRecord
+from gpupool_agent.spawner import RingEnd, Spawner
+from gpupool_agent.state import StateFolder
+
+log = logging.getLogger(__name__)
+
+# Adopted processes are not this agent's children, so their ends have to be looked for.
+WATCH_SECONDS = 0.1
+# A killed process can stay inside a faulty GPU's driver for ever.
+EXIT_SECONDS = 5
+
+
+@dataclass(eq=False)
+class Lease:
+    grant: Grant
+    ledger: Ledger
+    executors: dict[str, Executor] = field(default_factory=dict)
+    last_used: float = field(default_factory=time.monotonic)
+
+    @property
+    def id(self) -> str:
+        return self.grant.lease
+
+    def working_executors(self) -> list[Executor]:
+        return [executor for executor in self.executors.values() if executor.working()]
+
+
+class Leases:
+    def __init__(self, state: StateFolder, spawner: Spawner, gpus: list[GpuReport], grace: float) -> None:
+        self.one_ended = asyncio.Event()
+        self._state = state
+        self._spawner = spawner
+        self._gpus = {gpu.uuid: gpu for gpu in gpus}
+        self._grace = grace
+        self._leases: dict[str, Lease] = {}
+        self._clearing: dict[Executor, asyncio.Task[None]] = {}
+        self._adopt(state.record.leases)
+
+    def __iter__(self) -> Iterator[Lease]:
+        return iter(list(self._leases.values()))
+
+    def find(self, lease_id: str, secret: str) -> Lease | None:
+        lease = self._leases.get(lease_id)
+        return lease if lease and hmac.compare_digest(lease.grant.secret.encode(), secret.encode()) else None
+
+    def accept(self, grant: Grant) -> str | None:
+        """Takes the lease on, or returns the reason not to. A repeated grant changes nothing."""
+        held = [lease.grant for lease in self]
+        if grant in held:
+            return None
+        if refusal := admission.refusal(grant, self._gpus.get(grant.gpu_uuid), held):
+            return refusal
+        try:
+            self._leases[grant.lease] = Lease(grant, Ledger(self._state.ledger(grant.lease), grant.memory))
+            self._write_record()
+        except OSError as error:
+            self.end(grant.lease, "it could not be recorded")
+            return f"the node cannot write to its state folder ({error.strerror})"
+        log.info("lease %s: granted to user %d on %s", grant.lease, grant.user_id, grant.gpu_uuid)
+        return None
+
+    def end(self, lease_id: str, cause: str) -> None:
+        if lease := self._leases.pop(lease_id, None):
+            log.info("lease %s: ended, as %s", lease.id, cause)
+            for executor in lease.executors.values():
+                self.end_executor(lease, executor)
+            lease.ledger.remove()
+            self.one_ended.set()
+            self.save()
+
+    def start_executor(self, lease: Lease, window: int, end: RingEnd) -> Executor:
+        taken = {executor.slot for executor in lease.executors.values()}
+        slot = next((slot for slot in SLOTS if slot not in taken), None)
+        if slot is None:
+            raise PoolError(f"a session may use a GPU from {len(SLOTS)} processes at once, and no more.")
+        if (gpu := self._gpus.get(lease.grant.gpu_uuid)) is None:
+            raise PoolError("the leased GPU is no longer on its node. Run the program again.")
+        name = secrets.token_hex(8)
+        try:
+            process = self._spawner.executor(name, lease.grant, gpu, window, end, lease.ledger, slot)
+        except OSError:
+            self._remove_files(name)
+            raise
+        executor = lease.executors[name] = Executor(name, slot, process)
+        log.info("lease %s: executor %s started, pid %d", lease.id, name, process.record.pid)
+        self.save()
+        return executor
+
+    def end_executor(self, lease: Lease, executor: Executor) -> None:
+        """Kills it now. Its relay and its slot are cleared away once it has gone."""
+        if not executor.ended:
+            executor.ended = True
+            lease.last_used = time.monotonic()
+            executor.process.kill()
+            self._clearing[executor] = asyncio.create_task(self._clear_away(lease, executor))
+
+    async def end_executor_and_wait(self, lease: Lease, executor: Executor) -> None:
+        """Returns once its memory counts against the lease no more."""
+        self.end_executor(lease, executor)
+        await asyncio.wait([self._clearing[executor]], timeout=EXIT_SECONDS)
+
+    async def watch(self) -> None:
+        """Ends executors that have lost a process, and leases that nobody uses."""
+        while True:
+            for lease in self:
+                for executor in lease.executors.values():
+                    if not executor.working():
+                        self.end_executor(lease, executor)
+                idle = all(executor.ended for executor in lease.executors.values())
+                if idle and time.monotonic() - lease.last_used > self._grace:
+                    self.end(lease.id, f"its holder was silent for {self._grace:g} s")
+            await asyncio.sleep(WATCH_SECONDS)
+
+    async def settle(self) -> None:
+        """Waits for the processes that have been killed to go."""
+        if self._clearing:
+            await asyncio.wait(self._clearing.values(), timeout=EXIT_SECONDS)
+
+    def save(self) -> None:
+        """Running programs matter more than the record, so a full disk does not stop them."""
+        try:
+            self._write_record()
+        except OSError as error:
+            log.error("cannot write the record (%s): a restart now could lose track of sessions", error)
+
+    def _write_record(self) -> None:
+        self._state.record.leases = [
+            LeaseRecord(lease.grant, [executor.record() for executor in lease.executors.values()])
+            for lease in self
+        ]
+        self._state.save()
+
+    def _adopt(self, records: list[LeaseRecord]) -> None:
+        in_use = set()
+        for record in records:
+            ledger = Ledger(self._state.ledger(record.grant.lease), record.grant.memory)
+            executors = {executor.id: Executor.adopt(executor) for executor in record.executors}
+            lease = self._leases[record.grant.lease] = Lease(record.grant, ledger, executors)
+            in_use |= {ledger.path, *map(self._state.commands_socket, executors)}
+            log.info("lease %s: adopted, with %d executors", lease.id, len(lease.working_executors()))
+        self._state.clear_leftovers(in_use)
+
+    async def _clear_away(self, lease: Lease, executor: Executor) -> None:
+        await executor.stop()
+        log.info(
+            "lease %s: executor %s ended, status %s", lease.id, executor.id, executor.process.return_code
+        )
+        self._remove_files(executor.id)
+        del lease.executors[executor.id], self._clearing[executor]
+        if self._leases.get(lease.id) is lease:
+            # Only now can nothing write the slot any more.
+            lease.ledger.clear(executor.slot)
+            self.save()
+
+    def _remove_files(self, executor: str) -> None:
+        self._state.commands_socket(executor).unlink(missing_ok=True)
+        self._state.retire_log(executor)

@@ -1,0 +1,100 @@
+"""`gpupool-agent`: puts the parts together and runs them until it is told to stop."""
+
+import asyncio
+import ipaddress
+import logging
+import os
+import signal
+import sys
+from contextlib import ExitStack, closing, suppress
+
+import zmq.asyncio
+
+from gpupool.errors import PoolError
+from gpupool.wire.nodes import Report
+from gpupool_agent.cpu import CpuMeter, cpu_device
+from gpupool_agent.joining import join_at_start
+from gpupool_agent.leases import Leases
+from gpupool_agent.local_socket import LocalSocket
+from gpupool_agent.network import WILDCARDS
+from gpupool_agent.nvml import NvmlInventory
+from gpupool_agent.options import Options, parse_options
+from gpupool_agent.remote_port import RemotePort
+from gpupool_agent.requests import Requests
+from gpupool_agent.spawner import Spawner
+from gpupool_agent.state import StateFolder
+from gpupool_agent.uplink import Uplink
+
+log = logging.getLogger(__name__)
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    try:
+        options = parse_options()
+        with ExitStack() as resources:
+            asyncio.run(_run(options, resources))
+    except PoolError as error:
+        sys.exit(f"gpupool: {' '.join(str(error).split())}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+async def _run(options: Options, resources: ExitStack) -> None:
+    state = StateFolder(options.state)
+    nvml = None if options.cpu else NvmlInventory()
+    gpus = nvml.gpus if nvml else [cpu_device(state.keys.cpu_uuid)]
+    context = zmq.asyncio.Context()
+    resources.callback(context.destroy, linger=0)
+    remote = RemotePort(context, options, state)
+    local = resources.enter_context(closing(LocalSocket(options.socket)))
+    membership = join_at_start(options, state)
+    state.record.port, state.record.membership = remote.number, membership
+    _warn_of_risks(options, membership.advertised)
+
+    spawner = Spawner(options, state, membership.advertised)
+    leases = Leases(state, spawner, gpus, options.grace)
+    leases.save()
+    requests = Requests(options.name, state, leases, spawner)
+    meter = nvml or CpuMeter(gpus[0], leases)
+
+    def report() -> Report:
+        held = [lease.id for lease in leases]
+        return Report(membership.advertised, remote.number, state.keys.local_proof, meter.readings(), held)
+
+    uplink = Uplink(context, options, state, membership, leases, report)
+
+    async def announce() -> None:
+        await uplink.connected.wait()
+        offer = ", ".join(gpu.name for gpu in gpus)
+        print(f"{options.name} offers {offer} at {membership.advertised}, port {remote.number}.", flush=True)
+
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Under nohup, a closed terminal is no reason to stop.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    try:
+        async with asyncio.TaskGroup() as group:
+            parts = (remote.serve(requests), local.serve(requests), leases.watch(), uplink.run(), announce())
+            tasks = [group.create_task(part) for part in parts]
+            await stop.wait()
+            for task in tasks:
+                task.cancel()
+    finally:
+        if options.stop_sessions_on_exit:
+            for lease in leases:
+                leases.end(lease.id, "the agent is stopping")
+        await leases.settle()
+
+
+def _warn_of_risks(options: Options, advertised: str) -> None:
+    if os.geteuid() == 0 and options.first_uid is None:
+        log.warning("users' GPU code will run as root. Give --first-uid, or run the agent as another user.")
+    with suppress(ValueError):
+        if (
+            not options.advertise
+            and options.listen in WILDCARDS
+            and ipaddress.ip_address(advertised).is_loopback
+        ):
+            log.warning("other machines cannot reach this node at %s. Give --advertise ADDRESS.", advertised)

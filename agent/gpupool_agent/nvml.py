@@ -1,0 +1,101 @@
+"""This machine's GPUs and their readings, from NVML."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import pynvml
+from msgspec.structs import replace
+
+from gpupool.errors import PoolError
+from gpupool.wire.nodes import REPORT_SECONDS, GpuReport
+from gpupool_agent.cpu import machine_memory
+
+STALE_SECONDS = 5 * REPORT_SECONDS
+
+
+def has_gpu() -> bool:
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        return False
+    try:
+        return bool(_find_cards())
+    finally:
+        pynvml.nvmlShutdown()
+
+
+def _ask(query: Callable[..., Any], *arguments: object) -> Any:
+    """None for whatever the card or its driver cannot tell."""
+    try:
+        return query(*arguments)
+    except pynvml.NVMLError:
+        return None
+
+
+def _memory(handle: object) -> Any:
+    # The second version does not count the driver's own reserve as used, and neither does nvidia-smi.
+    query = pynvml.nvmlDeviceGetMemoryInfo
+    return _ask(query, handle, pynvml.nvmlMemory_v2) or _ask(query, handle)
+
+
+class _Card:
+    def __init__(self, index: int, handle: object, uuid: str) -> None:
+        self._handle = handle
+        memory = _memory(handle)
+        name = _ask(pynvml.nvmlDeviceGetName, handle) or "NVIDIA GPU"
+        # A card that tells no size of its own uses the machine's memory.
+        self.facts = GpuReport(index, uuid, name, "gpu", memory.total if memory else machine_memory())
+
+    def read(self) -> GpuReport:
+        memory = _memory(self._handle)
+        load = _ask(pynvml.nvmlDeviceGetUtilizationRates, self._handle)
+        milliwatts = _ask(pynvml.nvmlDeviceGetPowerUsage, self._handle)
+        return replace(
+            self.facts,
+            memory_used=memory.used if memory else None,
+            load_percent=load.gpu if load else None,
+            temperature_c=_ask(pynvml.nvmlDeviceGetTemperature, self._handle, pynvml.NVML_TEMPERATURE_GPU),
+            power_w=None if milliwatts is None else milliwatts / 1000,
+        )
+
+
+def _find_cards() -> list[_Card]:
+    cards = []
+    for index in range(_ask(pynvml.nvmlDeviceGetCount) or 0):
+        handle = _ask(pynvml.nvmlDeviceGetHandleByIndex, index)
+        if handle is not None and (uuid := _ask(pynvml.nvmlDeviceGetUUID, handle)):
+            cards.append(_Card(index, handle, uuid))
+    return cards
+
+
+class NvmlInventory:
+    """Reads in a thread of its own, because NVML can block for seconds on a busy or faulty card."""
+
+    def __init__(self) -> None:
+        advice = "Check that `nvidia-smi` works, or offer a CPU device with --cpu."
+        try:
+            pynvml.nvmlInit()
+        except pynvml.NVMLError as error:
+            raise PoolError(f"no NVIDIA GPU was found ({error}). {advice}") from None
+        self._cards = _find_cards()
+        if not self._cards:
+            raise PoolError(f"no NVIDIA GPU was found. {advice}")
+        self.gpus = [card.facts for card in self._cards]
+        self._read_all()
+        threading.Thread(target=self._keep_reading, name="nvml", daemon=True).start()
+
+    def readings(self) -> list[GpuReport]:
+        read_at, reports = self._latest
+        return reports if time.monotonic() - read_at < STALE_SECONDS else self.gpus
+
+    def _read_all(self) -> None:
+        reports = [card.read() for card in self._cards]
+        self._latest = (time.monotonic(), reports)
+
+    def _keep_reading(self) -> None:
+        while True:
+            # Twice for each report, so that a report is never a whole beat behind.
+            time.sleep(REPORT_SECONDS / 2)
+            self._read_all()

@@ -1,0 +1,142 @@
+"""The agent's command line. Each option may also come from a GPUPOOL_* variable."""
+
+import argparse
+import os
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn
+
+from gpupool.addresses import pool_url
+from gpupool.errors import PoolError
+from gpupool.home import SYSTEM_AGENT_SOCKET, home
+
+DEFAULT_GRACE = 30.0
+LONGEST_GRACE = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Options:
+    server: str
+    join_token: str = field(repr=False)
+    name: str
+    listen: str
+    advertise: str | None
+    port: int
+    relay_ports: range | None
+    cpu: bool
+    state: Path
+    socket: Path
+    grace: float
+    first_uid: int | None
+    stop_sessions_on_exit: bool
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PoolError(f"{message}. See `gpupool-agent --help`.")
+
+    def value(
+        self,
+        flag: str,
+        metavar: str,
+        about: str,
+        kind: Callable[[str], object] = str,
+        default: object = None,
+        variable: str | None = None,
+    ) -> None:
+        variable = variable or _variable(flag)
+        default = os.environ.get(variable) or default
+        self.add_argument(flag, metavar=metavar, type=kind, default=default, help=f"{about} [{variable}]")
+
+    def switch(self, flag: str, about: str) -> None:
+        variable = _variable(flag)
+        setting = os.environ.get(variable, "").lower()
+        if setting not in ("", "0", "false", "no", "1", "true", "yes"):
+            self.error(f"{variable} is {setting!r}, but must be 1 or 0")
+        enabled = setting in ("1", "true", "yes")
+        self.add_argument(flag, action="store_true", default=enabled, help=f"{about} [{variable}]")
+
+
+def _variable(flag: str) -> str:
+    return "GPUPOOL_" + flag.removeprefix("--").replace("-", "_").upper()
+
+
+def _whole_number(low: int, high: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and low <= int(text) <= high):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {low} to {high}")
+        return int(text)
+
+    return parse
+
+
+def _port_range(text: str) -> range:
+    low, _, high = text.partition("-")
+    if not (low.isdecimal() and high.isdecimal() and 1 <= int(low) <= int(high) <= 65535):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a range of ports such as 8500-8599")
+    return range(int(low), int(high) + 1)
+
+
+def _seconds(text: str) -> float:
+    if not (text.replace(".", "", 1).isdecimal() and 1 <= float(text) <= LONGEST_GRACE):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds from 1 to {LONGEST_GRACE}")
+    return float(text)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser().absolute()
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="gpupool-agent",
+        description="Offers this machine's GPUs to a pool.",
+        epilog="The join token comes from GPUPOOL_JOIN_TOKEN or --token-file, never from the command line.",
+        allow_abbrev=False,
+    )
+    own_socket = SYSTEM_AGENT_SOCKET if os.geteuid() == 0 else home() / "agent.sock"
+    parser.value("--server", "URL", "the pool's address")
+    parser.value("--token-file", "PATH", "a file that holds the pool's join token", _path)
+    parser.value("--name", "NAME", "this node's name; default: the host name", default=socket.gethostname())
+    parser.value("--listen", "ADDRESS", "the address to bind; default: all of IPv4", default="0.0.0.0")
+    parser.value(
+        "--advertise", "ADDRESS", "the address that clients dial; default: the one facing the server"
+    )
+    parser.value("--port", "PORT", "for clients' requests; default: a free one", _whole_number(0, 65535), 0)
+    parser.value("--relay-ports", "LOW-HIGH", "for programs' traffic; default: any free ones", _port_range)
+    parser.switch("--cpu", "offer a CPU device instead of GPUs")
+    parser.value("--state", "DIR", "for keys, leases and logs", _path, home() / "agent")
+    parser.value("--socket", "PATH", "for clients on this machine", _path, own_socket, "GPUPOOL_AGENT_SOCKET")
+    parser.value("--grace", "SECONDS", "how long a silent client keeps its lease", _seconds, DEFAULT_GRACE)
+    parser.value("--first-uid", "N", "as root: run each user's work as uid N + id", _whole_number(1, 1 << 30))
+    parser.switch(
+        "--stop-sessions-on-exit", "end all leases on exit, instead of leaving them to the next start"
+    )
+    return parser
+
+
+def _join_token(token_file: Path | None) -> str:
+    try:
+        token = token_file.read_text() if token_file else os.environ.get("GPUPOOL_JOIN_TOKEN", "")
+    except (OSError, UnicodeDecodeError) as error:
+        raise PoolError(f"cannot read the join token ({error}). Check --token-file.") from None
+    token = token.strip()
+    if not token or not (token.isascii() and token.isprintable()):
+        raise PoolError(
+            "no usable join token was given. Put the one that `gpupool server` prints "
+            "in GPUPOOL_JOIN_TOKEN, or in a file named by --token-file."
+        )
+    return token
+
+
+def parse_options() -> Options:
+    values = vars(_parser().parse_args())
+    if not values["server"]:
+        raise PoolError("no server was named. Give the pool's address, as in --server http://head:8470.")
+    if values["first_uid"] is not None and os.geteuid() != 0:
+        raise PoolError("only root can start processes under other uids. Run as root, or drop --first-uid.")
+    values["server"] = pool_url(values["server"])
+    values["join_token"] = _join_token(values.pop("token_file"))
+    return Options(**values)

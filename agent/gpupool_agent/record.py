@@ -1,0 +1,55 @@
+"""What the agent keeps on disk, so that the next agent can carry on where it stopped."""
+
+from msgspec import Struct
+
+from gpupool.wire.api import JoinReply
+from gpupool.wire.nodes import Grant
+
+VERSION = 1
+
+
+class NodeKeys(Struct):
+    """Made once for a state folder."""
+
+    public_key: str
+    secret_key: str
+    local_proof: str
+    cpu_uuid: str
+
+
+class Membership(Struct):
+    """The last successful join."""
+
+    server: str
+    name: str
+    controller: JoinReply
+    advertised: str
+
+
+class ProcessRecord(Struct):
+    pid: int
+    started: int  # in clock ticks since boot: tells the process from a later one with its pid
+
+
+class ExecutorRecord(Struct):
+    id: str
+    slot: int
+    process: ProcessRecord
+    relay: ProcessRecord | None
+    transfer_relay: ProcessRecord | None
+
+
+class LeaseRecord(Struct):
+    grant: Grant
+    executors: list[ExecutorRecord]
+
+
+class Versioned(Struct):
+    version: int
+
+
+class Record(Versioned):
+    boot: str = ""  # no lease outlives the machine's reboot
+    port: int = 0
+    membership: Membership | None = None
+    leases: list[LeaseRecord] = []

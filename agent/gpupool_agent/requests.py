@@ -1,0 +1,181 @@
+"""Answers what lease holders ask (`gpupool.wire.leases`), whichever way it arrived."""
+
+import logging
+import os
+import re
+import stat
+import time
+from typing import assert_never
+
+import msgspec
+
+from gpupool.errors import PoolError
+from gpupool.wire.api import MAX_VGPUS
+from gpupool.wire.leases import (
+    Alive,
+    CloseTransfer,
+    Done,
+    Identify,
+    Identity,
+    KeepAlive,
+    LinkAddress,
+    Opened,
+    OpenTransfer,
+    Refused,
+    Release,
+    Reply,
+    Request,
+    RunTransfer,
+    Sent,
+    Started,
+    StartExecutor,
+    StopExecutor,
+)
+from gpupool_agent.admission import is_secret
+from gpupool_agent.executors import Executor
+from gpupool_agent.leases import Lease, Leases
+from gpupool_agent.spawner import RingEnd, Spawner, new_ring
+from gpupool_agent.state import StateFolder
+from gpupool_agent.transfers import BROKEN_OFF, Transfer
+
+log = logging.getLogger(__name__)
+
+MAX_REQUEST_BYTES = 16384
+MAX_LANES = 64
+MALFORMED = Refused("the agent cannot read this request. Run the same version of gpupool on both machines.")
+
+_decoder: msgspec.json.Decoder[Request] = msgspec.json.Decoder(Request)
+
+
+class Requests:
+    def __init__(self, node: str, state: StateFolder, leases: Leases, spawner: Spawner) -> None:
+        self._node = node
+        self._state = state
+        self._leases = leases
+        self._spawner = spawner
+
+    async def answer(self, message: bytes, descriptors: list[int] | None) -> Reply:
+        """`descriptors` is None for a request from the network. The caller closes them."""
+        try:
+            request = _decoder.decode(message)
+        except (ValueError, RecursionError):
+            return MALFORMED
+        try:
+            return await self._serve(request, descriptors)
+        except PoolError as error:
+            return Refused(str(error))
+        except OSError as error:
+            log.error("%s failed: %s", type(request).__name__, error)
+            return Refused(f"the agent of {self._node} failed ({error}). Tell the node's operator.")
+
+    async def _serve(self, request: Request, descriptors: list[int] | None) -> Reply:
+        if isinstance(request, Identify):
+            if descriptors is None:
+                return Refused("a node identifies itself only on its UNIX socket.")
+            return Identity(self._node, self._state.keys.local_proof)
+        lease = self._leases.find(request.lease, request.secret)
+        if lease is None:
+            return Refused(f"{self._node} holds no such lease: it has ended.", lease_unknown=True)
+        lease.last_used = time.monotonic()
+        match request:
+            case KeepAlive():
+                return Alive([executor.id for executor in lease.working_executors()])
+            case Release():
+                self._leases.end(lease.id, "its holder released it")
+            case StartExecutor():
+                return await self._start_executor(lease, request.window, descriptors)
+            case StopExecutor():
+                if executor := lease.executors.get(request.executor):
+                    await self._leases.end_executor_and_wait(lease, executor)
+            case OpenTransfer():
+                return await self._open_transfer(lease, _working_executor(lease, request.executor), request)
+            case RunTransfer():
+                if transfer := _working_executor(lease, request.executor).transfer:
+                    return Sent(await transfer.run())
+                return Refused("this executor has no open transfer")
+            case CloseTransfer():
+                if executor := lease.executors.get(request.executor):
+                    await executor.close_transfer()
+            case _:
+                assert_never(request)
+        return Done()
+
+    async def _start_executor(self, lease: Lease, window: int, descriptors: list[int] | None) -> Started:
+        if not 0 <= window < MAX_VGPUS:
+            raise PoolError(f"there is no window {window}: a session has at most {MAX_VGPUS} vGPUs.")
+        if descriptors is not None:
+            return Started(self._leases.start_executor(lease, window, _local_end(descriptors)).id, None)
+        with new_ring() as (executor_end, relay_end):
+            # The executor first: it makes its CUDA context while the relay starts.
+            executor = self._leases.start_executor(lease, window, executor_end)
+            try:
+                grant = lease.grant
+                relay, link = await self._spawner.relay(executor.id, grant, relay_end, "server", grant.secret)
+            except (PoolError, OSError):
+                self._leases.end_executor(lease, executor)
+                raise
+        if executor.ended:
+            await relay.stop()
+            raise PoolError(
+                f"the executor on {self._node} ended as it started. See {self._state.log(executor.id)} there."
+            )
+        executor.relay = relay
+        self._leases.save()
+        return Started(executor.id, link)
+
+    async def _open_transfer(self, lease: Lease, executor: Executor, request: OpenTransfer) -> Opened:
+        if not is_secret(request.transfer_secret) or (request.dial and not _is_dialable(request.dial)):
+            raise PoolError("the transfer's secret or address is malformed")
+        # Closing first ends the wait of an earlier request that still holds the lock.
+        await executor.close_transfer()
+        async with executor.opening:
+            await executor.close_transfer()
+            try:
+                return Opened(await self._connect_transfer(lease, executor, request))
+            except (PoolError, OSError):
+                await executor.close_transfer()
+                raise
+
+    async def _connect_transfer(
+        self, lease: Lease, executor: Executor, request: OpenTransfer
+    ) -> LinkAddress | None:
+        with new_ring() as (executor_end, relay_end):
+            commands = self._state.commands_socket(executor.id)
+            transfer = executor.transfer = Transfer(commands, request.role, executor_end)
+            relay, link = await self._spawner.relay(
+                executor.id,
+                lease.grant,
+                relay_end,
+                "caller" if request.role == "send" else "server",
+                request.transfer_secret,
+                request.dial,
+            )
+        if executor.transfer is not transfer or executor.ended:
+            await relay.stop()
+            raise PoolError(BROKEN_OFF)
+        transfer.relay = relay
+        self._leases.save()
+        await transfer.wait_until_ready()
+        return link
+
+
+def _working_executor(lease: Lease, name: str) -> Executor:
+    executor = lease.executors.get(name)
+    if executor is None or not executor.working():
+        raise PoolError("the executor has ended")
+    return executor
+
+
+def _local_end(descriptors: list[int]) -> RingEnd:
+    kinds = [stat.S_IFMT(os.fstat(descriptor).st_mode) for descriptor in descriptors]
+    if kinds != [stat.S_IFREG, stat.S_IFSOCK, stat.S_IFREG]:
+        raise PoolError("a local executor needs three descriptors: ring, lifeline and arena.")
+    return RingEnd(*descriptors)
+
+
+def _is_dialable(address: LinkAddress) -> bool:
+    return (
+        re.fullmatch(r"[\w.:%-]{1,253}", address.host, re.ASCII) is not None
+        and 0 < len(address.ports) <= MAX_LANES
+        and all(0 < port < 65536 for port in address.ports)
+    )

@@ -1,0 +1,146 @@
+"""Starts executors and relays: with which command, in what environment, and as whom."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from gpupool.wire.relay.process import Listen, start_relay
+
+from gpupool import native
+from gpupool.errors import PoolError
+from gpupool.wire import unix
+from gpupool.wire.leases import LinkAddress
+from gpupool.wire.nodes import GpuReport, Grant
+from gpupool.wire.ring import create_ring
+from gpupool_agent.ledger import Ledger
+from gpupool_agent.options import Options
+from gpupool_agent.processes import Process
+from gpupool_agent.state import StateFolder, make_folder
+
+
+@dataclass(frozen=True)
+class RingEnd:
+    """The descriptors that one side of a ring needs."""
+
+    ring: int
+    lifeline: int
+    arena: int | None = None
+
+
+@contextmanager
+def new_ring() -> Iterator[tuple[RingEnd, RingEnd]]:
+    """Both ends of a ring. The agent's copies close on leaving, so that each side notices the other's end."""
+    with ExitStack() as stack:
+        ring = create_ring()
+        stack.callback(os.close, ring)
+        one, other = map(stack.enter_context, socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+        yield RingEnd(ring, one.fileno()), RingEnd(ring, other.fileno())
+
+
+def _clean_environment() -> dict[str, str]:
+    """Users' code runs in executors, so nothing else of the agent's environment is handed on."""
+    environment = {"PATH": os.defpath, "GPUPOOL_PYTHON": sys.executable}
+    for name in ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH"):
+        if folders := [folder for folder in os.environ.get(name, "").split(os.pathsep) if folder]:
+            environment[name] = os.pathsep.join(str(Path(folder).absolute()) for folder in folders)
+    if compiler := os.environ.get("CC"):
+        environment["CC"] = compiler
+    return environment
+
+
+class Spawner:
+    def __init__(self, options: Options, state: StateFolder, advertised: str) -> None:
+        self._options = options
+        self._state = state
+        self._advertised = advertised
+
+    def executor(
+        self, name: str, grant: Grant, gpu: GpuReport, window: int, end: RingEnd, ledger: Ledger, slot: int
+    ) -> Process:
+        if not native.EXECUTOR.exists():
+            raise PoolError(
+                f"the node {self._options.name} lacks {native.EXECUTOR}. Reinstall gpupool there."
+            )
+        driver = native.CPU_DRIVER if gpu.kind == "cpu" else "libcuda.so.1"
+        environment = _clean_environment() | self._device_environment(grant, gpu)
+        with (
+            unix.listen(self._state.commands_socket(name)) as commands,
+            self._state.log(name).open("ab") as log,
+        ):
+            descriptors = {
+                "--ring": end.ring,
+                "--lifeline": end.lifeline,
+                "--commands": commands.fileno(),
+                "--ledger": ledger.fileno(),
+            }
+            if end.arena is not None:
+                descriptors["--arena"] = end.arena
+            arguments = {"--driver": driver, "--window": window, "--slot": slot, **descriptors}
+            child = subprocess.Popen(
+                [native.EXECUTOR, *(str(word) for pair in arguments.items() for word in pair)],
+                pass_fds=list(descriptors.values()),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                start_new_session=True,
+                **self._confinement(grant),
+            )
+        return Process.of_child(child)
+
+    async def relay(
+        self,
+        executor: str,
+        grant: Grant,
+        end: RingEnd,
+        beside: Literal["caller", "server"],
+        secret: str,
+        dial: LinkAddress | None = None,
+    ) -> tuple[Process, LinkAddress | None]:
+        """Starts a relay that dials, or else one that listens, with the address at which it does."""
+        with self._state.log(executor).open("ab") as log:
+            relay = await asyncio.to_thread(
+                start_relay,
+                ring=end.ring,
+                lifeline=end.lifeline,
+                beside=beside,
+                secret=bytes.fromhex(secret),
+                link=dial or Listen(self._options.listen, self._options.relay_ports),
+                silence_limit=self._options.grace,
+                stderr=log,
+                env=_clean_environment(),
+                **self._confinement(grant),
+            )
+        return Process.of_child(relay.process), None if dial else LinkAddress(self._advertised, relay.ports)
+
+    def _uid(self, grant: Grant) -> int | None:
+        return None if self._options.first_uid is None else self._options.first_uid + grant.user_id
+
+    def _confinement(self, grant: Grant) -> dict[str, Any]:
+        uid = self._uid(grant)
+        return {"cwd": "/"} if uid is None else {"cwd": "/", "user": uid, "group": uid, "extra_groups": []}
+
+    def _device_environment(self, grant: Grant, gpu: GpuReport) -> dict[str, str]:
+        if gpu.kind == "gpu":
+            cache = self._cache(self._state.cache, f"cuda-{grant.user_id}", grant)
+            return {"CUDA_VISIBLE_DEVICES": gpu.uuid, "CUDA_CACHE_PATH": cache}
+        root = Path(os.environ.get("GPUPOOL_CPU_CACHE") or self._state.cache)
+        return {
+            "GPUPOOL_CPU_CACHE": self._cache(root, f"cpu-{grant.user_id}", grant),
+            "GPUPOOL_CPU_MEMORY": str(gpu.memory_total),
+            "GPUPOOL_CPU_UUID": gpu.uuid,
+        }
+
+    def _cache(self, root: Path, name: str, grant: Grant) -> str:
+        """Users share no cache: what lies in one is run."""
+        folder = make_folder(root.absolute() / name, 0o700)
+        if (uid := self._uid(grant)) is not None:
+            os.chown(folder, uid, uid)
+        return str(folder)

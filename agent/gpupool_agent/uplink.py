@@ -1,0 +1,151 @@
+"""The agent's conversation with the controller (`gpupool.wire.nodes`): reports go up, grants come down."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+import zmq
+import zmq.asyncio
+from zmq.utils.monitor import parse_monitor_message
+
+from gpupool.errors import PoolError
+from gpupool.wire.nodes import (
+    MAX_MESSAGE_BYTES,
+    REPORT_SECONDS,
+    FromAgent,
+    Grant,
+    GrantAnswer,
+    Report,
+    ToAgent,
+)
+from gpupool_agent.joining import join
+from gpupool_agent.leases import Leases
+from gpupool_agent.network import endpoint, host_of, resolve
+from gpupool_agent.options import Options
+from gpupool_agent.record import Membership
+from gpupool_agent.state import StateFolder
+
+log = logging.getLogger(__name__)
+
+HANDSHAKE_SECONDS = 5
+RETRY_SECONDS = 1.0
+_EVENTS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED
+
+_decoder: msgspec.json.Decoder[ToAgent] = msgspec.json.Decoder(ToAgent)
+
+
+class Uplink:
+    """Each connection gets a new socket, so that nothing said to a former controller reaches the next."""
+
+    def __init__(
+        self,
+        context: zmq.asyncio.Context,
+        options: Options,
+        state: StateFolder,
+        membership: Membership,
+        leases: Leases,
+        report: Callable[[], Report],
+    ) -> None:
+        self.connected = asyncio.Event()
+        self._context = context
+        self._options = options
+        self._state = state
+        self._membership = membership
+        self._leases = leases
+        self._report = report
+        self._complaints: set[str] = set()
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._converse()
+            except PoolError as error:
+                self._complain(str(error))
+            # Spread out, or every node would call on a restarted server at the same instant.
+            await asyncio.sleep(random.uniform(0.5, 1) * RETRY_SECONDS)
+            # A restarted server may listen elsewhere, or have forgotten this node.
+            try:
+                self._membership.controller = await asyncio.to_thread(join, self._options, self._state)
+            except PoolError as error:
+                self._complain(f"cannot join again: {error}")
+
+    async def _converse(self) -> None:
+        address = await asyncio.to_thread(resolve, host_of(self._options.server))
+        port = self._membership.controller.port
+        with self._new_dealer(address) as dealer, dealer.get_monitor_socket(_EVENTS) as monitor:
+            try:
+                dealer.connect(endpoint(address, port))
+                if not await _handshake(monitor):
+                    raise PoolError(
+                        f"the controller at {address}, port {port} does not let this node in; trying again. "
+                        "Check that the server is up, and that no firewall blocks that port."
+                    )
+                log.info("connected to the controller at %s, port %d", address, port)
+                self._complaints.clear()
+                async with asyncio.TaskGroup() as group:
+                    tasks = [
+                        group.create_task(self._keep_reporting(dealer)),
+                        group.create_task(self._obey(dealer)),
+                    ]
+                    await monitor.recv_multipart()
+                    for task in tasks:
+                        task.cancel()
+                log.warning("lost the controller; sessions carry on")
+            finally:
+                dealer.disable_monitor()
+
+    def _new_dealer(self, address: str) -> zmq.asyncio.Socket:
+        dealer = self._context.socket(zmq.DEALER)
+        dealer.linger = 0
+        dealer.reconnect_ivl = -1
+        dealer.maxmsgsize = MAX_MESSAGE_BYTES
+        # Notices a server that vanished without closing the connection.
+        dealer.heartbeat_ivl, dealer.heartbeat_timeout = 2_000, 10_000
+        dealer.ipv6 = ":" in address
+        dealer.curve_serverkey = self._membership.controller.public_key.encode()
+        dealer.curve_publickey = self._state.keys.public_key.encode()
+        dealer.curve_secretkey = self._state.keys.secret_key.encode()
+        return dealer
+
+    async def _keep_reporting(self, dealer: zmq.asyncio.Socket) -> None:
+        while True:
+            self._leases.one_ended.clear()
+            await _send(dealer, self._report())
+            self.connected.set()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(REPORT_SECONDS):
+                    await self._leases.one_ended.wait()
+
+    async def _obey(self, dealer: zmq.asyncio.Socket) -> None:
+        while True:
+            try:
+                order = _decoder.decode(await dealer.recv())
+            except ValueError as error:
+                self._complain(f"ignored a message from the controller ({error})")
+                continue
+            if isinstance(order, Grant):
+                await _send(dealer, GrantAnswer(order.lease, self._leases.accept(order)))
+            else:
+                self._leases.end(order.lease, "the controller revoked it")
+            # zmq.asyncio does not yield while messages are waiting.
+            await asyncio.sleep(0)
+
+    def _complain(self, text: str) -> None:
+        if text not in self._complaints:
+            self._complaints.add(text)
+            log.warning("%s", text)
+
+
+async def _handshake(monitor: zmq.asyncio.Socket) -> bool:
+    if not await monitor.poll(HANDSHAKE_SECONDS * 1000):
+        return False
+    return parse_monitor_message(await monitor.recv_multipart())["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED
+
+
+async def _send(dealer: zmq.asyncio.Socket, message: FromAgent) -> None:
+    # Never waiting keeps messages in the order in which they were made. The next report repairs a loss.
+    with suppress(zmq.Again):
+        await dealer.send(msgspec.json.encode(message), zmq.DONTWAIT)

@@ -1,0 +1,123 @@
+"""A whole pool on this machine: a server and some agents, all on loopback."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+
+from gpupool.cli.hosting import ServerReady, only_host, signed_in, start_server
+from gpupool.cli.output import complain, say
+from gpupool.cli.services import START_SECONDS, Service, stop_all
+from gpupool.errors import PoolError
+from gpupool.home import home
+from gpupool.wire.api import GpuView
+from gpupool.wire.http import ControlPlane
+from gpupool_agent.nvml import has_gpu
+
+LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def local_pool(nodes: int, cpu: bool, port: int, grace: float) -> Iterator["LocalPool"]:
+    """Yields once every node's GPUs are listed, with commands under this GPUPOOL_HOME signed in."""
+    with only_host(), ExitStack() as stack:
+        pool = LocalPool([f"node{number + 1}" for number in range(nodes)], cpu or not has_gpu(), grace)
+        stack.callback(pool.stop)
+        pool.start(port)
+        if displaced := stack.enter_context(signed_in(pool.api)):
+            say(f"Commands use this pool instead of {displaced.url} until it stops.")
+        yield pool
+
+
+class LocalPool:
+    def __init__(self, nodes: list[str], cpu: bool, grace: float) -> None:
+        self.nodes = nodes
+        self.cpu = cpu
+        self._grace = grace
+        self._folder = home() / "up"
+        self._server: Service | None = None
+        self._agents: dict[str, Service] = {}
+
+    def start(self, port: int) -> None:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        for name in ("server", *self.nodes):
+            self._log(name).unlink(missing_ok=True)
+        self._ready = self._start_server(port, ["--sign-in"])
+        self.api = ControlPlane(self._ready.url, self._ready.token or "")
+        self.sign_in_link = self._ready.sign_in_link
+        self._start_agents(self.nodes)
+        self.gpus = self._wait_for_gpus()
+
+    def supervise(self) -> None:
+        """Starts again whichever part dies, as a service manager would. Sessions carry on meanwhile."""
+        while True:
+            time.sleep(0.2)
+            if self._server and not self._server.alive():
+                _report_restart(self._server)
+                self._start_server(urlsplit(self.api.url).port or 80, [])
+            for node, agent in self._agents.items():
+                if not agent.alive():
+                    _report_restart(agent)
+                    self._start_agents([node])
+
+    def stop(self) -> None:
+        stop_all(list(self._agents.values()))
+        stop_all([self._server] if self._server else [])
+
+    def _log(self, name: str) -> Path:
+        return self._folder / f"{name}.log"
+
+    def _start_server(self, port: int, options: list[str]) -> ServerReady:
+        options = ["--agent-port", "0", *options]
+        self._server = start_server(LOOPBACK, port, options, self._log("server"), GPUPOOL_PUBLIC_URL="")
+        if line := self._server.ready_line():
+            return msgspec.json.decode(line, type=ServerReady)
+        raise self._server.failure()
+
+    def _start_agents(self, nodes: list[str]) -> None:
+        for node in nodes:
+            # Only node1 listens where clients look for their own machine's agent.
+            socket = home() / "agent.sock" if node == self.nodes[0] else self._folder / node / "agent.sock"
+            command = [
+                *("gpupool_agent", "--server", self.api.url, "--name", node),
+                *("--listen", LOOPBACK, "--advertise", LOOPBACK, "--port", "0"),
+                *("--state", str(self._folder / node), "--socket", str(socket)),
+                *("--grace", f"{self._grace:f}", "--stop-sessions-on-exit"),
+                *(["--cpu"] if self.cpu else []),
+            ]
+            # Settings meant for a real agent on this machine do not apply to these.
+            environment = dict.fromkeys(("GPUPOOL_TOKEN_FILE", "GPUPOOL_FIRST_UID", "GPUPOOL_CPU"), "")
+            environment["GPUPOOL_JOIN_TOKEN"] = self._ready.join_token
+            title = f"the agent of {node}"
+            self._agents[node] = Service(title, command, self._log(node), signal.SIGTERM, environment)
+        for node in nodes:
+            if not self._agents[node].ready_line():
+                raise self._agents[node].failure()
+
+    def _wait_for_gpus(self) -> list[GpuView]:
+        deadline = time.monotonic() + START_SECONDS
+        while time.monotonic() < deadline:
+            listed = self.api.get("gpus", list[GpuView])
+            ours = [gpu for gpu in listed if gpu.node in self.nodes and gpu.state != "offline"]
+            if {gpu.node for gpu in ours} == set(self.nodes):
+                return ours
+            time.sleep(0.02)
+        raise PoolError(
+            f"the nodes' GPUs were not listed within {START_SECONDS} s. See {self._folder}/*.log."
+        )
+
+    def summary(self) -> str:
+        count = f"{len(self.nodes)} nodes" if len(self.nodes) > 1 else "1 node"
+        if self.cpu:
+            return f"A pool of {count} is up on this machine, with a CPU device for each."
+        names = ", ".join(gpu.name for gpu in self.gpus if gpu.node == self.nodes[0])
+        return f"A pool of {count} is up on this machine, sharing its {names}."
+
+
+def _report_restart(service: Service) -> None:
+    stop_all([service])
+    complain(f"{service.title} ended unexpectedly, and is being started again. See {service.log}.")
