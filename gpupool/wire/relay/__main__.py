@@ -1,0 +1,60 @@
+"""The relay's life: one epoch after another, until either neighbour ends or the peer stays away."""
+
+import contextlib
+import socket
+import sys
+import time
+
+import msgspec
+
+from gpupool.errors import PoolError
+from gpupool.wire.relay.epoch import Epoch, Mirror
+from gpupool.wire.relay.faults import Ended, LinkFault
+from gpupool.wire.relay.meeting import Dialler, Listener
+from gpupool.wire.relay.process import Bound, Orders
+from gpupool.wire.ring import MAX_LAST_WORD, RelaySide
+
+FIRST_CONTACT_SECONDS = 8.0
+
+
+def carry(mirror: Mirror, meeting: Dialler | Listener, silence_limit: float) -> None:
+    patience = FIRST_CONTACT_SECONDS if isinstance(meeting, Dialler) else silence_limit
+    deadline = time.monotonic() + patience
+    complaint = meeting.unreachable
+    while time.monotonic() < deadline:
+        with contextlib.suppress(LinkFault):
+            epoch = Epoch(mirror, *meeting.meet(mirror, deadline))
+            try:
+                epoch.run()
+            finally:
+                if whole_at := epoch.last_heard_on_all_lanes():
+                    deadline = whole_at + silence_limit
+                    complaint = f"its link was silent for {silence_limit:g} s"
+    raise Ended(complaint)
+
+
+def main() -> None:
+    orders = msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)
+    side = RelaySide(orders.ring, socket.socket(fileno=orders.lifeline), orders.beside_caller)
+    meeting: Dialler | Listener
+    if orders.dial:
+        meeting = Dialler(orders.secret, orders.dial)
+    else:
+        try:
+            meeting = Listener(orders.secret, orders.bind_host, orders.port_range)
+        except PoolError as error:
+            print(msgspec.json.encode(Bound(error=str(error))).decode(), flush=True)
+            return
+        print(msgspec.json.encode(Bound(meeting.ports)).decode(), flush=True)
+    try:
+        carry(Mirror(side), meeting, orders.silence_limit)
+    except Ended as ended:
+        with contextlib.suppress(OSError):
+            side.lifeline.send(str(ended).encode()[:MAX_LAST_WORD])
+    finally:
+        side.close()
+        meeting.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,152 @@
+"""One epoch: carries the pipes over one set of lanes until any of them fails."""
+
+import contextlib
+import os
+import select
+import threading
+import time
+from dataclasses import dataclass, field
+
+from gpupool.wire.relay.faults import Ended, LinkFault
+from gpupool.wire.relay.frames import DATA, GOODBYE, HEADER, SealedLane, read_header
+from gpupool.wire.relay.lane import BULK_LANES
+from gpupool.wire.relay.strand import Strand
+from gpupool.wire.ring import BULK_READY, RING_ENDED, ROOM_FREED, RelaySide, last_word
+
+HEARTBEAT_SECONDS = 1.0
+CALL_LANE_PATIENCE = 4.0
+# On a slow link a bulk lane's heartbeat queues behind a whole frame.
+BULK_LANE_PATIENCE = 12.0
+TICK_MS = 250
+
+
+@dataclass
+class Mirror:
+    """What outlasts an epoch."""
+
+    side: RelaySide
+    arrived: list[int] = field(default_factory=lambda: [0, 0])  # without a gap: records, bulk
+
+
+class Epoch:
+    def __init__(self, mirror: Mirror, lanes: list[SealedLane], resume: tuple[int, int], dials: bool) -> None:
+        self._mirror = mirror
+        self._dials = dials
+        self._began_at = time.monotonic()
+        side, arrived = mirror.side, mirror.arrived
+        self._records = Strand(lanes[0], side, False, 0, 1, resume[0], arrived[0])
+        self._records.heard_at = self._began_at
+        self._bulk = [
+            Strand(lane, side, True, turn, BULK_LANES, resume[1], arrived[1])
+            for turn, lane in enumerate(lanes[1:])
+        ]
+        self._bells = [os.eventfd(0, os.EFD_CLOEXEC) for _ in self._bulk]
+        self._publishing = threading.Lock()
+        self._over = False
+
+    def last_heard_on_all_lanes(self) -> float:
+        """Zero if one of them never came up."""
+        if not all(strand.heard_at for strand in self._bulk):
+            return 0.0
+        return self._records.heard_at
+
+    def run(self) -> None:
+        threads = [
+            threading.Thread(target=self._run_bulk_lane, args=each)
+            for each in zip(self._bulk, self._bells, strict=True)
+        ]
+        for thread in threads:
+            thread.start()
+        try:
+            self._run_call_lane()
+        except LinkFault:
+            self._records.lane.lane.send(b"")  # no valid frame, so the peer leaves this epoch at once too
+            raise
+        finally:
+            self._over = True
+            for thread, bell in zip(threads, self._bells, strict=True):
+                os.eventfd_write(bell, 1)
+                thread.join()
+                os.close(bell)
+
+    def _run_call_lane(self) -> None:
+        """Every microsecond here is paid twice by each wait, hence the local names."""
+        strand, side, arrived = self._records, self._mirror.side, self._mirror.arrived
+        receive, descriptor = strand.lane.lane.receive, strand.lane.lane.descriptor
+        wait, written, publish = side.wait, side.written, side.incoming[0].publish
+        releases = [pipe.release for pipe in side.outgoing]
+        next_check = 0.0
+        news = wait(descriptor, 0) | ROOM_FREED
+        while True:
+            if news & ROOM_FREED:
+                strand.send(written[0])
+            while written[0] > strand.to_send:
+                strand.send(written[0])
+            if news & BULK_READY:
+                self._wake_bulk_lanes(written[1])
+            if news & RING_ENDED:
+                strand.lane.send(HEADER.pack(GOODBYE, 0, 0, 0), last_word(side.lifeline).encode())
+                raise Ended
+            if (now := time.monotonic()) > next_check:
+                next_check = now + TICK_MS / 1000
+                self._check_pulse(now)
+            while (frame := receive()) is not None:
+                kind, position, records_released, bulk_released = read_header(frame)
+                if kind != DATA:
+                    raise Ended(strand.lane.open(frame).decode(errors="replace"))
+                strand.take(frame, position)
+                publish(strand.to_receive)
+                arrived[0] = strand.to_receive
+                releases[0](records_released)
+                releases[1](bulk_released)
+            news = wait(descriptor, TICK_MS)
+
+    def _wake_bulk_lanes(self, written: int) -> None:
+        for strand, bell in zip(self._bulk, self._bells, strict=True):
+            if written > strand.to_send:
+                os.eventfd_write(bell, 1)
+
+    def _check_pulse(self, now: float) -> None:
+        if self._over:
+            raise LinkFault("a bulk lane failed")
+        if now - self._records.heard_at > CALL_LANE_PATIENCE:
+            raise LinkFault("a missed heartbeat")
+        for strand in self._bulk:
+            if strand.heard_at:
+                missed = now - strand.heard_at > BULK_LANE_PATIENCE
+            else:
+                missed = now - self._began_at > CALL_LANE_PATIENCE
+            if missed:
+                raise LinkFault("a missed heartbeat")
+        if now - self._records.spoke_at > HEARTBEAT_SECONDS:
+            self._records.send(0)
+
+    def _run_bulk_lane(self, strand: Strand, bell: int) -> None:
+        lane, written = strand.lane.lane, self._mirror.side.written
+        sources = select.poll()
+        sources.register(lane.descriptor, select.POLLIN)
+        sources.register(bell, select.POLLIN)
+        try:
+            with contextlib.suppress(LinkFault):
+                if self._dials:
+                    strand.send(0)
+                while not self._over:
+                    # A listening socket drops what it sends to a peer that it has not heard from.
+                    due = time.monotonic() - strand.spoke_at > HEARTBEAT_SECONDS
+                    if (self._dials or strand.heard_at) and (due or written[1] > strand.to_send):
+                        strand.send(written[1])
+                        busy = written[1] > strand.to_send
+                    else:
+                        busy = False
+                    if (frame := lane.receive()) is not None:
+                        strand.take(frame, read_header(frame)[1])
+                        self._publish_bulk()
+                    elif not busy and bell in dict(sources.poll(HEARTBEAT_SECONDS * 500)):
+                        os.eventfd_read(bell)
+        finally:
+            self._over = True
+
+    def _publish_bulk(self) -> None:
+        with self._publishing:
+            self._mirror.arrived[1] = min(strand.to_receive for strand in self._bulk)
+            self._mirror.side.incoming[1].publish(self._mirror.arrived[1])

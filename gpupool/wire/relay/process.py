@@ -1,0 +1,88 @@
+"""Starts a relay."""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from gpupool.errors import PoolError
+from gpupool.wire.leases import LinkAddress
+
+# libzmq allocates each frame anew. Left alone, malloc would map and unmap pages for every one.
+MALLOC_TUNING = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+
+
+@dataclass(frozen=True)
+class Listen:
+    bind_host: str
+    ports: range | None  # None: any that are free
+
+
+class Orders(msgspec.Struct):
+    """Given on the relay's standard input, which keeps the secret out of process lists."""
+
+    ring: int
+    lifeline: int
+    beside_caller: bool
+    secret: bytes
+    silence_limit: float
+    dial: LinkAddress | None = None
+    bind_host: str = ""
+    port_range: tuple[int, int] | None = None
+
+
+class Bound(msgspec.Struct):
+    """A listening relay's one line of output."""
+
+    ports: list[int] = []
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Relay:
+    process: subprocess.Popen[bytes]
+    ports: list[int]
+
+
+def start_relay(
+    *,
+    ring: int,
+    lifeline: int,
+    beside: Literal["caller", "server"],
+    secret: bytes,
+    link: Listen | LinkAddress,
+    silence_limit: float,
+    **popen_options: Any,
+) -> Relay:
+    """The relay ends when its lifeline closes, or when its peer is silent for `silence_limit` seconds."""
+    orders = Orders(ring, lifeline, beside == "caller", secret, silence_limit)
+    if isinstance(link, Listen):
+        orders.bind_host = link.bind_host
+        orders.port_range = None if link.ports is None else (link.ports.start, link.ports.stop)
+    else:
+        orders.dial = link
+    environment = popen_options.pop("env", os.environ)
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "gpupool.wire.relay"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        pass_fds=(ring, lifeline),
+        start_new_session=True,
+        env={**environment, **MALLOC_TUNING},
+        **popen_options,
+    )
+    assert process.stdin and process.stdout
+    with process.stdin:
+        process.stdin.write(msgspec.json.encode(orders))
+    with process.stdout:
+        if orders.dial:
+            return Relay(process, [])
+        line = process.stdout.readline()
+    bound = msgspec.json.decode(line, type=Bound) if line else Bound(error="a relay failed to start.")
+    if bound.error:
+        process.wait()
+        raise PoolError(bound.error)
+    return Relay(process, bound.ports)

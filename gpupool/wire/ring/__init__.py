@@ -1,0 +1,86 @@
+"""The ring, as Python sees it. Its layout is known to the C beside this file alone."""
+
+import ctypes
+import fcntl
+import os
+import socket
+from ctypes import c_bool, c_int, c_size_t, c_uint64, c_void_p
+from functools import cache, partial
+
+from gpupool import native
+
+# What `RelaySide.wait` returns, as bits.
+RECORDS_READY, BULK_READY, ROOM_FREED, SOCKET_STIRRED, RING_ENDED = 1, 2, 4, 8, 16
+MAX_LAST_WORD = 1024
+
+_SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
+    "relay_ring_size": (c_size_t, []),
+    "relay_open": (c_void_p, [c_int, c_int, c_bool]),
+    "relay_pipe": (c_void_p, [c_void_p, c_bool, c_bool]),
+    "relay_pipe_data": (c_void_p, [c_void_p]),
+    "relay_pipe_size": (c_uint64, [c_void_p]),
+    "relay_publish": (None, [c_void_p, c_uint64]),
+    "relay_release": (None, [c_void_p, c_uint64]),
+    "relay_close": (None, [c_void_p]),
+    "relay_wait": (c_int, [c_void_p, c_int, c_int]),
+}
+
+
+@cache
+def _library() -> ctypes.PyDLL:
+    """Calls keep the GIL, which is cheaper than handing it over. The wait alone gives it up."""
+    library = ctypes.PyDLL(native.RING_LIBRARY)
+    library.relay_wait = ctypes.CDLL(native.RING_LIBRARY).relay_wait  # type: ignore[attr-defined]
+    for name, (result, arguments) in _SIGNATURES.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library
+
+
+def create_ring() -> int:
+    """Returns the descriptor of a new, empty ring, whose size no holder can change."""
+    ring = os.memfd_create("gpupool-ring", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    os.ftruncate(ring, _library().relay_ring_size())
+    fcntl.fcntl(ring, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
+    return ring
+
+
+def last_word(lifeline: socket.socket) -> str:
+    """Why the other end of a lifeline ended, if it said. Lone bytes before it are wake-ups."""
+    while True:
+        try:
+            packet = lifeline.recv(MAX_LAST_WORD, socket.MSG_DONTWAIT)
+        except ConnectionResetError:  # it left something unread; what it sent can still be read
+            continue
+        except BlockingIOError:
+            return ""
+        if len(packet) != 1:
+            return packet.decode(errors="replace")
+
+
+class Pipe:
+    def __init__(self, pointer: int) -> None:
+        library = _library()
+        self.size: int = library.relay_pipe_size(pointer)
+        array = (ctypes.c_char * self.size).from_address(library.relay_pipe_data(pointer))
+        self.data = memoryview(array).cast("B")
+        self.publish = partial(library.relay_publish, pointer)
+        self.release = partial(library.relay_release, pointer)
+
+
+class RelaySide:
+    """A relay's end of a ring. Each pair is the record pipe, then the bulk pipe."""
+
+    def __init__(self, ring: int, lifeline: socket.socket, beside_caller: bool) -> None:
+        library = _library()
+        side = library.relay_open(ring, lifeline.fileno(), beside_caller)
+        if not side:
+            raise OSError("the ring could not be mapped")
+        self.lifeline = lifeline
+        self.outgoing = [Pipe(library.relay_pipe(side, True, bulk)) for bulk in (False, True)]
+        self.incoming = [Pipe(library.relay_pipe(side, False, bulk)) for bulk in (False, True)]
+        # As of the last wait: how far the outgoing pipes are written and the incoming ones released.
+        positions = memoryview((c_uint64 * 4).from_address(side)).cast("B").cast("Q")
+        self.written, self.released = positions[:2], positions[2:]
+        self.wait = partial(library.relay_wait, side)
+        self.close = partial(library.relay_close, side)

@@ -1,0 +1,53 @@
+// The calling end of a ring, for any number of threads: the shim's, or a leaving executor's.
+#pragma once
+#include <pthread.h>
+
+#include "records.h"
+#include "ring.h"
+
+// What a call returns once its executor, or the way to it, is gone.
+#define LINK_LOST CUDA_ERROR_DEVICE_UNAVAILABLE
+
+typedef struct {
+  const void *at;
+  size_t size;
+} Input;
+
+typedef struct {
+  void *at;
+  size_t size;
+} Output;
+
+typedef struct Exchange {
+  uint32_t call;
+  bool waits;
+  bool drops_results;
+  Input arguments, bytes_in;
+  Output results, bytes_out;
+  // While it waits:
+  uint32_t ticket;
+  bool answered;
+  Reply reply;
+  struct Exchange *next;
+} Exchange;
+
+// Takes what the device printed, for file descriptor 1 or 2.
+typedef void NoteReader(int descriptor, const char *text, size_t size);
+
+typedef struct {
+  Ring ring;
+  NoteReader *read_note;
+  _Atomic CUresult failure;
+  pthread_mutex_t sending;
+  pthread_mutex_t waiting;  // guards the rest
+  pthread_cond_t progress;
+  Exchange *unanswered;
+  uint32_t last_ticket;
+  bool someone_reads;
+} Caller;
+
+// Takes over both descriptors, also when it fails.
+bool caller_open(Caller *caller, int memory, int lifeline, NoteReader *read_note);
+CUresult caller_exchange(Caller *caller, Exchange *exchange);
+// Records why no more calls can be made, unless there is an earlier reason, and returns the reason.
+CUresult caller_fail(Caller *caller, CUresult failure);

@@ -1,0 +1,98 @@
+// What travels through the ring, and where memory lies. A change here needs a new PROTOCOL number.
+#pragma once
+#include <stdbool.h>
+
+#include "cuda_abi.h"
+
+#define TRY(call)                        \
+  do {                                   \
+    CUresult tried_ = (call);            \
+    if (tried_) return tried_;           \
+  } while (0)
+
+#define MAX_VGPUS 16
+#define WINDOW_SIZE (2ULL << 40)
+#define WINDOW_OF(vgpu) (0x200000000000ULL + (vgpu) * WINDOW_SIZE)
+#define BLOCK_ALIGNMENT (2ULL << 20)
+// Pinned memory: one file for the process, mapped here in the program and in its local executors.
+#define ARENA WINDOW_OF(MAX_VGPUS)
+#define ARENA_SIZE (1ULL << 40)
+
+// The shim numbers the objects. Stream 0 is the default stream; a move borrows the next number.
+typedef uint32_t ObjectId;
+#define SCRATCH_OBJECT 1
+#define FIRST_OBJECT 2
+#define MAX_OBJECTS (1 << 22)
+
+typedef enum {
+  KIND_NONE,
+  KIND_CONTEXT,
+  KIND_STREAM,
+  KIND_EVENT,
+  KIND_MODULE,
+  KIND_FUNCTION,
+  KIND_VARIABLE,
+  KIND_BLOCK,
+} Kind;
+
+// A module variable's own address changes with a move. Copies name it by this one, which does not.
+#define ALIAS_BIT (1ULL << 63)
+#define ALIAS_OFFSET_BITS 40
+#define ALIAS_OF(variable) (ALIAS_BIT | (uint64_t)(variable) << ALIAS_OFFSET_BITS)
+
+// The calls pipe: this, the call's arguments, then any run of bytes that it reads.
+typedef struct {
+  uint32_t size;    // of what follows
+  uint32_t ticket;  // zero if the call is queued, and so gets no reply
+  uint64_t call;
+} Record;
+#define MAX_RECORD_SIZE (1U << 30)
+#define MAX_INLINE_COPY (32 << 10)
+
+// The replies pipe: this, then the results if the call succeeded. With no ticket, it heads a note.
+typedef struct {
+  uint32_t size;
+  uint32_t ticket;
+  uint32_t result;      // or the note's file descriptor
+  uint32_t failure;     // an error that every later call gets too
+  uint64_t downloaded;  // the call returns once the downloads pipe is emptied up to here
+} Reply;
+#define MAX_NOTE_SIZE (16 << 10)
+
+// The downloads pipe: this, then the bytes. The uploads pipe holds bare bytes, in the order of the calls.
+typedef struct {
+  uint64_t download, offset, size;
+} DownloadPiece;
+
+// A queued download waits in the executor's pinned buffers, which come in two sizes.
+#define SMALL_BUFFER (16 << 10)
+#define LARGE_BUFFER (1 << 20)
+#define MAX_BUFFERED_DOWNLOADS (256 << 20)
+
+typedef struct {
+  char name[256];
+  char pci_bus_id[32];
+  CUuuid uuid;
+  uint64_t memory_total;
+  bool shares_pinned_memory;
+  int attributes[CU_DEVICE_ATTRIBUTE_MAX];
+} DeviceFacts;
+
+#define MAX_KERNEL_PARAMETERS 1024
+#define MAX_PARAMETER_BYTES 32768
+typedef struct {
+  int max_threads;
+  int max_dynamic_shared;
+  uint32_t parameter_count;
+  struct {
+    uint16_t offset, size;
+  } parameters[MAX_KERNEL_PARAMETERS];
+} KernelFacts;
+
+typedef struct {
+  unsigned grid[3], block[3], shared_bytes;
+} LaunchShape;
+
+typedef struct {
+  uint64_t halves[2];
+} Digest;

@@ -1,0 +1,82 @@
+// The little of a relay that Python cannot do: ordered access to the ring's header, and a quick wait.
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "ring.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum { RECORDS_READY = 1, BULK_READY = 2, ROOM_FREED = 4, SOCKET_STIRRED = 8, RING_ENDED = 16 };
+
+// The relay's last look at the ring. Each pair is the record pipe, then the bulk pipe.
+typedef struct {
+  uint64_t written[2];   // of the pipes that it sends
+  uint64_t released[2];  // of those that it receives
+  Ring ring;
+  Pipe *outgoing[2], *incoming[2];
+} RelaySide;
+
+EXPORT size_t relay_ring_size(void) { return ring_size(); }
+
+EXPORT RelaySide *relay_open(int memory, int lifeline, bool beside_caller) {
+  RelaySide *side = calloc(1, sizeof *side);
+  if (!side || !ring_open(&side->ring, memory, lifeline)) {
+    free(side);
+    return NULL;
+  }
+  Pipe *pipes = side->ring.pipes;
+  Pipe **from_caller = beside_caller ? side->outgoing : side->incoming;
+  Pipe **to_caller = beside_caller ? side->incoming : side->outgoing;
+  from_caller[0] = &pipes[PIPE_CALLS], from_caller[1] = &pipes[PIPE_UPLOADS];
+  to_caller[0] = &pipes[PIPE_REPLIES], to_caller[1] = &pipes[PIPE_DOWNLOADS];
+  return side;
+}
+
+EXPORT Pipe *relay_pipe(RelaySide *side, bool outgoing, bool bulk) {
+  return (outgoing ? side->outgoing : side->incoming)[bulk];
+}
+EXPORT char *relay_pipe_data(Pipe *pipe) { return pipe->data; }
+EXPORT uint64_t relay_pipe_size(Pipe *pipe) { return pipe->size; }
+EXPORT void relay_publish(Pipe *pipe, uint64_t position) { cursor_move(pipe->head, position); }
+EXPORT void relay_release(Pipe *pipe, uint64_t position) { cursor_move(pipe->tail, position); }
+EXPORT void relay_close(RelaySide *side) { ring_close(&side->ring); }
+
+static int look(RelaySide *side) {
+  int news = side->ring.header->closed ? RING_ENDED : 0;
+  for (int bulk = 0; bulk < 2; bulk++) {
+    uint64_t written = side->outgoing[bulk]->head->position;
+    uint64_t released = side->incoming[bulk]->tail->position;
+    if (written != side->written[bulk]) news |= bulk ? BULK_READY : RECORDS_READY;
+    if ((released ^ side->released[bulk]) >= side->incoming[bulk]->size / RELEASES_PER_LAP) news |= ROOM_FREED;
+    side->written[bulk] = written;
+    side->released[bulk] = released;
+  }
+  return news;
+}
+
+static int listen_for(RelaySide *side, int socket, int timeout_ms) {
+  struct pollfd sources[] = {{socket, POLLIN, 0}, {side->ring.lifeline, POLLIN, 0}};
+  if (poll(sources, 2, timeout_ms) <= 0) return 0;
+  int news = sources[0].revents ? SOCKET_STIRRED : 0;
+  if (!sources[1].revents) return news;
+  // A lone byte is a wake-up. Anything longer is the neighbour's last word, and is left for Python.
+  char packet[2];
+  if (recv(side->ring.lifeline, packet, sizeof packet, MSG_PEEK | MSG_DONTWAIT) != 1) return news | RING_ENDED;
+  recv(side->ring.lifeline, packet, 1, MSG_DONTWAIT);
+  return news;
+}
+
+// Spins, then sleeps, until the ring or the socket has news, or the time is up.
+EXPORT int relay_wait(RelaySide *side, int socket, int timeout_ms) {
+  uint64_t end = monotonic_ns() + side->ring.spin_ns;
+  int news;
+  while (!(news = look(side) | listen_for(side, socket, 0)) && monotonic_ns() < end) {}
+  if (!news) {
+    side->ring.header->relay_asleep = true;
+    if (!(news = look(side))) news = listen_for(side, socket, timeout_ms);
+    side->ring.header->relay_asleep = false;
+  }
+  // A second look takes in what followed at once, such as the wait after a launch.
+  return news | look(side);
+}

@@ -1,0 +1,75 @@
+// The ring: four byte pipes in shared memory, between a caller and the executor that serves it.
+// A relay can stand in for either. Positions count bytes from the start and never wrap.
+#pragma once
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { PIPE_CALLS, PIPE_REPLIES, PIPE_UPLOADS, PIPE_DOWNLOADS, PIPE_COUNT } PipeName;
+
+// A relay hears of freed room once for each such share of a pipe, not at every record.
+#define RELEASES_PER_LAP 16
+
+// A position that one side moves and the other waits on.
+typedef struct {
+  _Alignas(128) _Atomic uint64_t position;
+  _Atomic uint32_t sleepers;
+  _Atomic uint32_t bell;  // a futex
+} Cursor;
+
+typedef struct {
+  _Atomic uint32_t closed;
+  _Atomic uint32_t relay_asleep;
+  Cursor heads[PIPE_COUNT];  // written up to here
+  Cursor tails[PIPE_COUNT];  // free to overwrite up to here
+} RingHeader;
+
+typedef struct Ring Ring;
+
+// One side's view of a pipe, for one thread at a time.
+typedef struct {
+  Ring *ring;
+  Cursor *head, *tail;
+  char *data;
+  uint64_t size;
+  uint64_t position;  // how far this side has written or read
+} Pipe;
+
+struct Ring {
+  RingHeader *header;
+  int lifeline;  // a socket that hangs up when the other side dies, and wakes it if it is a relay
+  uint64_t spin_ns;
+  Pipe pipes[PIPE_COUNT];
+};
+
+typedef struct {
+  char *at;
+  size_t size;  // zero once the ring has closed
+} Span;
+
+size_t ring_size(void);
+// Takes over both descriptors, also when it fails.
+bool ring_open(Ring *ring, int memory, int lifeline);
+// Ends every wait, on both sides.
+void ring_close(Ring *ring);
+void ring_unmap(Ring *ring);
+uint64_t monotonic_ns(void);
+
+// Wait for `wanted` bytes of room or data, or fewer where the pipe wraps. At most half the pipe.
+Span pipe_room(Pipe *pipe, size_t wanted);
+Span pipe_data(Pipe *pipe, size_t wanted);
+// Shows the reader what was written up to the pipe's position.
+void pipe_publish(Pipe *pipe);
+// Gives the writer back the room before `position`.
+void pipe_release(Pipe *pipe, uint64_t position);
+bool pipe_await_release(Pipe *pipe, uint64_t position);
+
+// Copy any number of bytes, publishing and releasing only where they must. `to` may be null, to skip.
+bool pipe_write(Pipe *pipe, const void *from, size_t size);
+bool pipe_read(Pipe *pipe, void *to, size_t size);
+
+void cursor_move(Cursor *cursor, uint64_t position);
+void cursor_ring(Cursor *cursor);
+// Sleeps unless the bell has rung since it read `bell`. A timeout of zero is none.
+void cursor_sleep(Cursor *cursor, uint32_t bell, long timeout_ns);
