@@ -14,6 +14,12 @@ MAX_NODES = 32
 UseCpu = Annotated[bool, typer.Option("--cpu", help="Use CPU devices even if there is a GPU.")]
 
 
+def _check_grace(seconds: float) -> float:
+    if not 1 <= seconds <= 86400:
+        raise typer.BadParameter(f"{seconds:g} is not a number of seconds from 1 to 86400")
+    return seconds
+
+
 def up(
     nodes: Annotated[int, typer.Option(metavar="N", min=1, max=MAX_NODES, help="How many nodes.")] = 2,
     cpu: UseCpu = False,
@@ -21,7 +27,10 @@ def up(
         int, typer.Option(metavar="P", min=0, max=65535, help="For the panel and the API; 0: a free one.")
     ] = DEFAULT_PORT,
     grace: Annotated[
-        float, typer.Option(metavar="SECONDS", min=1, help="How long a silent client keeps its lease.")
+        float,
+        typer.Option(
+            metavar="SECONDS", callback=_check_grace, help="How long a silent client keeps its lease."
+        ),
     ] = DEFAULT_GRACE,
 ) -> None:
     """Run a whole pool on this machine until stopped.

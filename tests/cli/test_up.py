@@ -1,0 +1,52 @@
+"""`gpupool up`: starting, stopping, and starting again."""
+
+import json
+import signal
+import socket
+
+from tests.cli.checks import complaint
+from tests.support.pool import Pool, wait_until
+
+
+def test_it_listens_on_loopback_alone(pool):
+    assert pool.sign_in_link.startswith(pool.url)
+    assert "root" not in pool.greeting
+    entries = [entry for part in (*pool.servers(), *pool.agents()) for entry in part.net_connections()]
+    assert {entry.laddr.ip for entry in entries} == {"127.0.0.1"}
+
+
+def test_a_second_one_in_the_same_home_is_refused(pool):
+    assert "already running" in complaint(pool.gpupool("up", "--cpu", "--port", 0))
+    assert len(pool.gpus()) == 2
+
+
+def test_a_busy_port(home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in complaint(home.gpupool("up", "--cpu", "--port", taken.getsockname()[1]))
+
+
+def test_it_can_be_killed_and_started_again_and_gives_back_the_former_sign_in(home):
+    former = {"url": "https://pool.example.org", "token": "former"}
+    (home.home / "login.json").write_text(json.dumps(former))
+    with Pool(home.home) as first:
+        assert former["url"] in first.greeting
+        first.up.kill()
+        wait_until(lambda: not first.processes(), "its children to follow it")
+
+    with Pool(home.home, nodes=1) as second:
+        assert [gpu["id"] for gpu in second.gpus() if gpu["state"] != "offline"] == ["node1:0"]
+        second.up.send_signal(signal.SIGINT)
+        assert second.up.wait() == 0
+        assert not second.processes()
+    assert json.loads((home.home / "login.json").read_text()) == former
+
+
+def test_a_part_that_dies_is_started_again(home):
+    with Pool(home.home, nodes=1) as pool:
+        for part in (*pool.servers(), *pool.agents()):
+            part.kill()
+            assert "started again" in pool.up.stdout.readline()
+        wait_until(lambda: pool.agents() and pool.gpus()[0]["state"] == "free", "the node to be back")
+        pool.up.send_signal(signal.SIGHUP)
+        assert pool.up.wait() == 0
+        assert not pool.processes()

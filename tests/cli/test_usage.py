@@ -1,0 +1,70 @@
+"""What needs no pool: help, bad options and addresses."""
+
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+
+from gpupool.addresses import pool_url
+from gpupool.errors import PoolError
+from tests.cli.checks import complaint
+
+
+def test_version_and_help(home):
+    assert home.gpupool("--version").stdout == f"gpupool {version('gpupool')}\n"
+    listed = home.gpupool().stdout.split()
+    assert {"demo", "up", "run", "gpus", "ps", "move", "login", "server", "manage"} <= set(listed)
+
+
+def test_the_command_line_imports_nothing_heavy():
+    probe = "import sys, gpupool.cli.main; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", probe], text=True).split())
+    assert not loaded & {"django", "rich", "zmq", "pynvml", "cryptography", "asyncio"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["launch"], 2, "No such command"),
+        (["move", "job"], 2, "--to"),
+        (["up", "--nodes", "0"], 2, "--nodes"),
+        (["up", "--grace", "nan"], 2, "--grace"),
+        (["gpus"], 1, "gpupool up"),
+        (["login", "ftp://head"], 1, "not a pool's address"),
+        (["login", "head", "--password-stdin"], 1, "--username"),
+        (["login", "head"], 1, "no terminal"),
+        (["run"], 125, "no program"),
+        (["run", "--", "true"], 125, "gpupool up"),
+        (["run", "--gpus", "0", "true"], 125, "--gpus"),
+        (["run", "--policy", "fastest", "true"], 125, "local_first"),
+        (["run", "--memory", "1,5G", "true"], 125, "ambiguous"),
+        (["run", "--name", "\x1b[2J", "true"], 125, r"\x1b[2J"),
+        (["run", "--nodes", "2", "true"], 125, "gpupool run --help"),
+    ],
+    ids=lambda value: ascii(" ".join(value)) if isinstance(value, list) else "",
+)
+def test_bad_input_gets_one_line(home, arguments, status, words):
+    assert words in complaint(home.gpupool(*arguments), status)
+
+
+@pytest.mark.parametrize(
+    ("typed", "url"),
+    [
+        ("head", "http://head:8470"),
+        ("head:9000/", "http://head:9000"),
+        (" http://head:8470/ ", "http://head:8470"),
+        ("HTTPS://pool.example.org/", "https://pool.example.org"),
+        ("[::1]", "http://[::1]:8470"),
+    ],
+)
+def test_an_address_is_completed(typed, url):
+    assert pool_url(typed) == url
+
+
+@pytest.mark.parametrize(
+    "typed", ["", "head:port", "head:70000", "two words", "a..b", "me:secret@head", "[::1"]
+)
+def test_a_bad_address_is_refused(typed):
+    with pytest.raises(PoolError, match="not a pool's address"):
+        pool_url(typed)
