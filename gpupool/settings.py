@@ -96,7 +96,6 @@ AUTH_PASSWORD_VALIDATORS = [
 # Cookies are shared by all ports of a host, so Django's usual names would clash with other sites there.
 SESSION_COOKIE_NAME = "gpupool_session"
 CSRF_COOKIE_NAME = "gpupool_csrf"
-CSRF_COOKIE_HTTPONLY = True
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = (PUBLIC_URL or "").startswith("https:")
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 

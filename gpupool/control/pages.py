@@ -9,6 +9,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_GET, require_safe
 from whitenoise import WhiteNoise
 
@@ -19,6 +20,7 @@ _STATIC_ROOT = Path(__file__).parent / "static"
 
 @require_safe
 @never_cache
+@ensure_csrf_cookie
 @login_required(redirect_field_name=None)
 def panel(request: HttpRequest) -> HttpResponse:
     return render(request, "control/panel.html", {"built": (_STATIC_ROOT / "panel/panel.js").exists()})

@@ -1,0 +1,56 @@
+// What the server sends. These mirror the structs of gpupool/wire/api.py.
+
+export interface User {
+  username: string;
+  operator: boolean;
+}
+
+export interface Gpu {
+  id: string;
+  node: string;
+  name: string;
+  kind: "gpu" | "cpu";
+  uuid: string;
+  state: "free" | "shared" | "exclusive" | "offline";
+  memory_total: number;
+  memory_used: number | null;
+  load_percent: number | null;
+  temperature_c: number | null;
+  power_w: number | null;
+  shared_with: string[];
+}
+
+export interface Vgpu {
+  node: string;
+  gpu: string;
+  local: boolean;
+}
+
+export interface Move {
+  id: string;
+  vgpu: number;
+  source: string;
+  destination: string;
+  state: "pending" | "running" | "done" | "failed";
+  pause_ms: number | null;
+  bytes: number | null;
+  reason: string | null;
+}
+
+export interface Session {
+  id: string;
+  name: string;
+  user: string;
+  command: string[];
+  state: "queued" | "running" | "moving" | "parked" | "finished" | "lost";
+  home_node: string | null;
+  vgpus: Vgpu[];
+  moves: Move[];
+}
+
+export interface Snapshot {
+  type: "snapshot";
+  user: User;
+  gpus: Gpu[];
+  sessions: Session[];
+}
