@@ -42,7 +42,7 @@ class Lease:
 
 class Leases:
     def __init__(self, state: StateFolder, spawner: Spawner, gpus: list[GpuReport], grace: float) -> None:
-        self.one_ended = asyncio.Event()
+        self.changed = asyncio.Event()
         self._state = state
         self._spawner = spawner
         self._gpus = {gpu.uuid: gpu for gpu in gpus}
@@ -72,6 +72,7 @@ class Leases:
             self.end(grant.lease, "it could not be recorded")
             return f"the node cannot write to its state folder ({error.strerror})"
         log.info("lease %s: granted to user %d on %s", grant.lease, grant.user_id, grant.gpu_uuid)
+        self.changed.set()
         return None
 
     def end(self, lease_id: str, cause: str) -> None:
@@ -80,7 +81,7 @@ class Leases:
             for executor in lease.executors.values():
                 self.end_executor(lease, executor)
             lease.ledger.remove()
-            self.one_ended.set()
+            self.changed.set()
             self.save()
 
     def start_executor(self, lease: Lease, window: int, end: RingEnd) -> Executor:

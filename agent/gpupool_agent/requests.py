@@ -58,14 +58,15 @@ class Requests:
         """`descriptors` is None for a request from the network. The caller closes them."""
         try:
             request = _decoder.decode(message)
-        except (ValueError, RecursionError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return MALFORMED
         try:
             return await self._serve(request, descriptors)
         except PoolError as error:
             return Refused(str(error))
-        except OSError as error:
-            log.error("%s failed: %s", type(request).__name__, error)
+        except Exception as error:
+            # One holder's request must not take the node from the others.
+            log.exception("%s failed", type(request).__name__)
             return Refused(f"the agent of {self._node} failed ({error}). Tell the node's operator.")
 
     async def _serve(self, request: Request, descriptors: list[int] | None) -> Reply:

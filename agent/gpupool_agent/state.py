@@ -113,5 +113,5 @@ class StateFolder:
 def _decode(path: Path, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
-    except ValueError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise PoolError(f"{path} is damaged ({error}). Delete it to start afresh.") from None

@@ -12,6 +12,7 @@ import zmq.asyncio
 from zmq.utils.monitor import parse_monitor_message
 
 from gpupool.errors import PoolError
+from gpupool.wire.http import PoolUnreachable
 from gpupool.wire.nodes import (
     MAX_MESSAGE_BYTES,
     REPORT_SECONDS,
@@ -69,6 +70,8 @@ class Uplink:
             # A restarted server may listen elsewhere, or have forgotten this node.
             try:
                 self._membership.controller = await asyncio.to_thread(join, self._options, self._state)
+            except PoolUnreachable:
+                self._complain(f"no pool answers at {self._options.server}; trying again")
             except PoolError as error:
                 self._complain(f"cannot join again: {error}")
 
@@ -80,7 +83,7 @@ class Uplink:
                 dealer.connect(endpoint(address, port))
                 if not await _handshake(monitor):
                     raise PoolError(
-                        f"the controller at {address}, port {port} does not let this node in; trying again. "
+                        f"the controller at {address}, port {port} cannot be reached; trying again. "
                         "Check that the server is up, and that no firewall blocks that port."
                     )
                 log.info("connected to the controller at %s, port %d", address, port)
@@ -112,18 +115,18 @@ class Uplink:
 
     async def _keep_reporting(self, dealer: zmq.asyncio.Socket) -> None:
         while True:
-            self._leases.one_ended.clear()
+            self._leases.changed.clear()
             await _send(dealer, self._report())
             self.connected.set()
             with suppress(TimeoutError):
                 async with asyncio.timeout(REPORT_SECONDS):
-                    await self._leases.one_ended.wait()
+                    await self._leases.changed.wait()
 
     async def _obey(self, dealer: zmq.asyncio.Socket) -> None:
         while True:
             try:
                 order = _decoder.decode(await dealer.recv())
-            except ValueError as error:
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 self._complain(f"ignored a message from the controller ({error})")
                 continue
             if isinstance(order, Grant):

@@ -13,10 +13,13 @@ from gpupool.sizes import parse_size
 from gpupool.wire.api import MAX_VGPUS, Policy
 
 WRAPPER_FAILURE = 125
+MOST_LAUNCHES = (1 << 63) - 1
 
 
 def run(
-    command: Annotated[list[str] | None, typer.Argument(metavar="[--] PROGRAM [ARGUMENT]...")] = None,
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="PROGRAM", help="With its arguments; `--` may come first.")
+    ] = None,
     node: Annotated[str | None, typer.Option(metavar="NAME", help="Use this node's GPUs.")] = None,
     gpus: Annotated[int, typer.Option(metavar="N", min=1, max=MAX_VGPUS, help="How many GPUs it sees.")] = 1,
     policy: Annotated[Policy, typer.Option(help="Whether to prefer local or remote GPUs.")] = "auto",
@@ -28,7 +31,7 @@ def run(
         str | None, typer.Option("--name", metavar="NAME", help="The session's name; default: the program's.")
     ] = None,
     switch_threshold: Annotated[
-        int, typer.Option(metavar="N", min=0, max=1 << 62, help="Move it home after N launches; 0: never.")
+        int, typer.Option(metavar="N", min=0, help="Move it home after N launches; 0: never.")
     ] = 0,
 ) -> None:
     """Run a CUDA program on the pool's GPUs.
@@ -50,7 +53,7 @@ def run(
         memory=None if memory is None else parse_size(memory),
         exclusive=exclusive,
         name=name,
-        switch_threshold=switch_threshold,
+        switch_threshold=min(switch_threshold, MOST_LAUNCHES),
     )
     status = launcher.run(options)
     if status < 0:

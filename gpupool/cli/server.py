@@ -52,7 +52,11 @@ def server(
         raise typer.Exit(1) if service.wait() == 1 else service.failure()
 
 
-def manage(arguments: Annotated[list[str] | None, typer.Argument(metavar="COMMAND...")] = None) -> None:
+def manage(
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="COMMAND", help="With its arguments.")
+    ] = None,
+) -> None:
     """Administer the pool whose server runs from this GPUPOOL_HOME.
 
     \b

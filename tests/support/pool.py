@@ -55,6 +55,8 @@ class Home:
         self.home = home
         home.mkdir(parents=True, exist_ok=True)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("GPUPOOL_")}
+        # Tests start hundreds of commands, and each would compile every module that it imports.
+        inherited.pop("PYTHONDONTWRITEBYTECODE", None)
         if cache := os.environ.get("GPUPOOL_CPU_CACHE"):
             inherited["GPUPOOL_CPU_CACHE"] = cache
         # A folder in PATH marks this home's processes, since even an executor's clean environment has it.
