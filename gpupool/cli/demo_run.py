@@ -21,7 +21,7 @@ from gpupool.wire.api import MoveRequest, SessionView
 
 ROUNDS = 30
 CPU_PLATE = {"--size": 128, "--steps": 10}
-GPU_PLATE = {"--size": 1024, "--steps": 20}
+GPU_PLATE = {"--size": 512, "--steps": 20}
 
 
 class _Simulation:
