@@ -1,6 +1,7 @@
 """Regenerates the committed PTX, which spares users nvcc: `python -m tools.compile_ptx [--check]`."""
 
 import argparse
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -15,7 +16,10 @@ def compile_ptx(source: Path) -> str:
     """PTX for the oldest GPUs that CUDA 13 supports; the driver compiles it for any later one."""
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "kernel.ptx"
-        nvcc("-ptx", "-arch=compute_75", source, "-o", output)
+        try:
+            nvcc("-ptx", "-arch=compute_75", source, "-o", output)
+        except subprocess.CalledProcessError:
+            sys.exit(f"gpupool: {source} did not compile; nvcc's messages are above.")
         ptx = output.read_text()
     # What comes before the version is a banner that names the compiler's build.
     return ptx[ptx.index(".version") :].rstrip() + "\n"
