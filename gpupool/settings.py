@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 from urllib.parse import urlsplit
 
 from gpupool.control import state_files
@@ -43,7 +44,8 @@ JOIN_TOKEN = _join_token()
 MAX_BODY_BYTES = 1 << 20
 
 DEBUG = False
-SECRET_KEY = state_files.read("secret-key") or ""  # Django refuses to sign anything with an empty one
+# The server and manage.py make the file first. Whatever else imports this signs nothing that must last.
+SECRET_KEY = state_files.read("secret-key") or secrets.token_urlsafe(48)
 
 # Agents, users and browsers often know one server by different names, and every route needs a secret.
 ALLOWED_HOSTS = (os.environ.get("GPUPOOL_ALLOWED_HOSTS") or "*").replace(",", " ").split()

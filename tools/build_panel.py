@@ -18,7 +18,7 @@ _INSTALLED = FRONTEND / "node_modules" / ".installed-from"
 
 
 def npm(*arguments: str) -> None:
-    command = [_NODE_HOME / "bin/node", _NODE_HOME / "lib/node_modules/npm/bin/npm-cli.js", *arguments]
+    command = [f"{_NODE_HOME}/bin/node", f"{_NODE_HOME}/lib/node_modules/npm/bin/npm-cli.js", *arguments]
     # The packages' own programs look for node on PATH.
     path = os.pathsep.join([str(_NODE_HOME / "bin"), os.environ.get("PATH", os.defpath)])
     if subprocess.run(command, cwd=FRONTEND, env={**os.environ, "PATH": path}).returncode != 0:

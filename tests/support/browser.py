@@ -1,4 +1,4 @@
-"""Chromium for tests. A test module gets the `page` fixture by importing it."""
+"""Chromium for tests. A conftest.py offers the `page` fixture by importing it."""
 
 import os
 import shutil

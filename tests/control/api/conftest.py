@@ -1,0 +1,67 @@
+import pytest
+from django.contrib.auth.models import User
+
+from gpupool.control import accounts, lifespan
+from tests.control.api.harness import JOIN_TOKEN, PASSWORD, Caller, Pool, ok
+
+
+@pytest.fixture(autouse=True)
+def pool(db, settings, monkeypatch, tmp_path):
+    monkeypatch.setenv("GPUPOOL_HOME", str(tmp_path))
+    settings.JOIN_TOKEN = JOIN_TOKEN
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+    pool = Pool()
+    lifespan.install(pool.controller)
+    yield pool
+    lifespan.install(None)
+
+
+@pytest.fixture
+def node1(pool):
+    return pool.add_node("node1")
+
+
+@pytest.fixture
+def node2(pool):
+    return pool.add_node("node2")
+
+
+def _signed_in(name, **fields):
+    return Caller(accounts.new_token(User.objects.create_user(name, password=PASSWORD, **fields)))
+
+
+@pytest.fixture
+def owner():
+    return _signed_in("owner")
+
+
+@pytest.fixture
+def operator():
+    return _signed_in("operator", is_staff=True)
+
+
+@pytest.fixture
+def other():
+    return _signed_in("other")
+
+
+@pytest.fixture
+def stranger():
+    return Caller("not-a-token")
+
+
+@pytest.fixture
+def session(owner, node1, node2):
+    """The owner's, started from node1 and running on node2."""
+    return ok(owner.run(node="node2"))["id"]
+
+
+@pytest.fixture
+def pending_move(owner, session):
+    return ok(owner.post(f"sessions/{session}/moves", to="local"))["id"]
+
+
+@pytest.fixture
+def running_move(owner, session, pending_move):
+    ok(owner.post(f"sessions/{session}/orders"))
+    return pending_move

@@ -1,0 +1,55 @@
+from playwright.sync_api import expect
+
+from gpupool.wire import api
+
+MARKUP = '<img src="x" id="injected">'
+
+
+def test_moving_home_with_its_refusal_failure_and_success(page, server, new_agent):
+    home, away = new_agent(server), new_agent(server)
+    blocker = server.run(node=home.name, exclusive=True).id
+    session = server.run(MARKUP, command=[MARKUP], node=away.name, local_proof=home.local_proof).id
+    page.goto(server.sign_in_link())
+    row = page.locator(f'[data-session="{session}"]')
+    button = row.get_by_role("button", name="Move home")
+    expect(row.locator(".name")).to_have_text(MARKUP)
+    expect(page.locator(f'[data-session="{blocker}"] button')).to_have_count(0)
+
+    button.click()
+    expect(row.get_by_role("alert")).to_contain_text(f"{home.name}:0 is leased exclusively")
+
+    server.api.tell(f"sessions/{blocker}/end", api.SessionEnd("finished", 0))
+    button.click()
+    [order] = server.orders(session)
+    expect(button).to_be_disabled()
+    server.api.tell(f"moves/{order.id}/result", api.MoveResult("failed", reason=MARKUP))
+    expect(row).to_contain_text(f"failed: {MARKUP}")
+    expect(row.get_by_role("alert")).to_have_count(0)
+    expect(page.locator("#injected")).to_have_count(0)
+
+    button.click()
+    [order] = server.orders(session)
+    server.api.tell(f"moves/{order.id}/result", api.MoveResult("done", pause_ms=42, bytes=3 << 29))
+    expect(row).to_contain_text(f"Moved from {away.name}:0 · paused 42 ms · 1.5 GiB")
+    expect(row.get_by_text("local", exact=True)).to_be_visible()
+    expect(button).to_have_count(0)
+
+
+def test_gpus_a_lost_connection_and_signing_out(page, own_server, new_agent):
+    server = own_server
+    first = new_agent(server, kind="cpu", uuid="one", load_percent=0, power_w=70.4)
+    second = new_agent(server, uuid="one")
+    page.goto(server.ready["sign_in_link"])
+    card = page.locator(f'[data-gpu="{first.name}:0"]')
+    expect(card).to_contain_text(f"CPU, not a GPUsame card as {second.name}")
+    expect(card.locator("dd")).to_have_text(["0%", "unknown of 16 GiB", "unknown", "70 W"])
+
+    server.stop()
+    expect(page.get_by_role("alert")).to_contain_text("The connection to the server is lost")
+    first.gpus[0].load_percent = 55
+    server.start("--port", str(server.port), "--agent-port", str(first.controller.port))
+    expect(card).to_contain_text("55%")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Password")).to_be_visible()
