@@ -1,0 +1,47 @@
+"""The driver's way in: `python -m gpupool_ptx [KERNEL] < IMAGE`.
+
+Prints `file PATH`: the module's manifest, or the library compiled from KERNEL. Or else `STATUS REASON`.
+"""
+
+import sys
+from pathlib import Path
+
+from gpupool_ptx.cache import cached
+from gpupool_ptx.compiler import processor_flags
+from gpupool_ptx.errors import InvalidPtxError, RefusalError, UnsupportedError
+
+
+def _file(image: bytes, kernel: str | None) -> Path:
+    def make(output: Path) -> None:
+        # Importing the translator takes longer than all the rest of a cache hit.
+        from gpupool_ptx import build
+
+        if kernel is None:
+            build.write_manifest(image, output)
+        else:
+            build.write_library(image, kernel, output)
+
+    if kernel is None:
+        return cached([image], ".manifest", make)
+    return cached([image, kernel.encode(), " ".join(processor_flags()).encode()], ".so", make)
+
+
+def _answer(image: bytes, kernel: str | None) -> str:
+    try:
+        return f"file {_file(image, kernel)}"
+    except UnsupportedError as error:
+        return (
+            f"{error.status} the CPU device cannot run the kernel {kernel}: it uses {error}. Run it on a GPU."
+        )
+    except InvalidPtxError as error:
+        return f"{error.status} a module's PTX is not valid: {error}."
+    except RefusalError as error:
+        return f"{error.status} {error}"
+    except OSError as error:
+        return (
+            f"failed the CPU device cannot use its cache ({error}). Check the folder's owner and free space."
+        )
+
+
+if __name__ == "__main__":
+    print(_answer(sys.stdin.buffer.read(), sys.argv[1] if len(sys.argv) > 1 else None))
