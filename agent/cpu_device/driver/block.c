@@ -163,6 +163,8 @@ void block_run(Block *block, Triple id) {
   block->started_count = 0;
   block->live_warps = first_bits(block->warp_count);
   memset(block->barriers, 0, sizeof block->barriers);
+  // Cooperative groups expect their part to be zero, and no result should depend on the block before.
+  memset(block->shared, 0, grid->shared_size);
   for (uint32_t index = 0; index < block->warp_count; index++) {
     memset(&block->warps[index], 0, offsetof(Warp, lanes));
     block->warps[index].live = first_bits(block->thread_count - index * WARP_SIZE);

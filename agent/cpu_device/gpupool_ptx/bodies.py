@@ -25,6 +25,8 @@ _SPECIAL = re.compile(
     r"%(n?(tid|ctaid|warpid|smid|clusterid)|laneid|gridid|lanemask_|clock|globaltimer|pm\d|envreg|cluster_"
     r"|is_explicit_cluster|\w+_smem_|current_graph_exec)"
 )
+# From sm_80 on, cooperative groups keep their scratch space at the address in this register.
+_RESERVED_SHARED = Variable("%reserved_smem_offset_1", "shared", "b8", size=1024, alignment=16)
 
 
 @dataclass
@@ -178,6 +180,8 @@ class _BodyParser:
                     return scope.names[name]
         if name == "_":
             return None
+        if name == _RESERVED_SHARED.name:
+            return _RESERVED_SHARED
         if _SPECIAL.match(name):
             return Special(name)
         return self.module.variables.get(name) or self.module.functions.get(name) or self._use_label(name)

@@ -103,7 +103,8 @@ class Program:
     @property
     def local_size(self) -> int:
         """Enough local memory for any chain of calls without recursion."""
-        return sum(frame.size + frame.alignment - 1 for frame in self.frames.values())
+        own, *called = self.frames.values()
+        return own.size + sum(frame.size + frame.alignment - 1 for frame in called)
 
     def _reachable(self) -> list[Function]:
         found, seen = [self.kernel], {self.kernel}

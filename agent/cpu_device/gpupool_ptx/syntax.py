@@ -8,7 +8,11 @@ from functools import cached_property
 
 TYPE_BITS = {
     **{f"{kind}{bits}": bits for kind in "bus" for bits in (8, 16, 32, 64)},
-    **{"pred": 8, "b128": 128, "f32": 32, "f64": 64, "f16": 16, "bf16": 16, "f16x2": 32, "bf16x2": 32},
+    **{f"{half}{pair}": 32 if pair else 16 for half in ("f16", "bf16") for pair in ("", "x2")},
+    "f32": 32,
+    "f64": 64,
+    "b128": 128,
+    "pred": 8,
 }
 
 

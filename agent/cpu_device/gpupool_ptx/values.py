@@ -96,7 +96,8 @@ class Values:
             case Variable():
                 return f"({c_type(type_)})({self._address(operand)})"
             case Location():
-                return f"({c_type(type_)})({self.read(operand.base, 'u64')} + {self.read(operand.offset, 'u64')})"
+                base, offset = self.read(operand.base, "u64"), self.read(operand.offset, "u64")
+                return f"({c_type(type_)})({base} + {offset})"
         raise InvalidPtxError("an operand is not a value")
 
     def write(self, operand: Operand, type_: str, expression: str) -> str:

@@ -18,7 +18,6 @@ INLINE s64 extend(u64 value, u32 count, bool is_signed) {
   return negative ? value | ~low_bits(count) : value & low_bits(count);
 }
 
-// The bit above a sum is its carry, and above a difference its borrow.
 INLINE u64 keep_carry(u128 exact, u32 bits, bool *carry) {
   *carry = exact >> bits & 1;
   return exact;

@@ -22,11 +22,15 @@ def _sum(op: Operation, type_: str, left: str, sign: str, right: str) -> str:
     """The last step of add, sub and mad, and of their forms that take or give a carry."""
     if op.flag("sat"):
         return f"clamp((s64)({left}) {sign} {right}, INT32_MIN, INT32_MAX)"
-    carry_in = "carry" if op.name.endswith("c") else "0"
+    # A GPU subtracts by adding the complement, so its flag then means "no borrow". NVIDIA's own
+    # 128-bit division mixes the two kinds of instruction and depends on that.
+    addend, carry_in = (right, "0") if sign == "+" else (f"~{right}", "1")
+    if op.name.endswith("c"):
+        carry_in = "carry"
     if not op.flag("cc"):
-        return f"({left}) {sign} {right} {sign} {carry_in}"
+        return f"({left}) + {addend} + {carry_in}"
     bits = TYPE_BITS[type_]
-    return f"keep_carry((u128)(u{bits})({left}) {sign} (u{bits}){right} {sign} {carry_in}, {bits}, &carry)"
+    return f"keep_carry((u128)(u{bits})({left}) + (u{bits}){addend} + {carry_in}, {bits}, &carry)"
 
 
 def _add(op: Operation) -> str:

@@ -49,7 +49,8 @@ def _pointer(op: Operation, space: str | None, location: Operand, size: int, acc
     address = op.read(location, "u64")
     if space in ("shared", "local"):
         return f"u8 *p = at_{space}(thread, &spaces, {address}, {size});"
-    return f"u8 *p = at_generic(thread, &spaces, {op.values.window(space or 'global')} + {address}, {size}, {access});"
+    window = op.values.window(space or "global")
+    return f"u8 *p = at_generic(thread, &spaces, {window} + {address}, {size}, {access});"
 
 
 def _transfer(op: Operation) -> str:
