@@ -118,7 +118,8 @@ class Requests:
         if executor.ended:
             await relay.stop()
             raise PoolError(
-                f"the executor on {self._node} ended as it started. See {self._state.log(executor.id)} there."
+                f"the executor on {self._node} ended as it started ({self._state.last_logged(executor.id)}). "
+                "Tell the node's operator."
             )
         executor.relay = relay
         self._leases.save()

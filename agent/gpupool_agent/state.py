@@ -61,6 +61,12 @@ class StateFolder:
     def log(self, executor: str) -> Path:
         return self._logs / f"{executor}.log"
 
+    def last_logged(self, executor: str) -> str:
+        with suppress(OSError, IndexError), self.log(executor).open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - 500))
+            return log.read(500).decode(errors="replace").splitlines()[-1]
+        return "it printed nothing"
+
     def clear_leftovers(self, in_use: set[Path]) -> None:
         for path in set(self._running.iterdir()) - in_use:
             path.unlink()
