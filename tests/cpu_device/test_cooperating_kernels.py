@@ -56,6 +56,12 @@ def test_shuffles_votes_matches_and_reductions(module):
     assert module.device.read(out) == [value for i in range(64) for value in row(i)]
 
 
+def test_tiles_wider_than_a_warp(module):
+    out = module.device.array("i", [0] * 128)
+    module.run("wide_tiles", out, grid=5, block=128)
+    assert module.device.read(out) == [sum(range(64))] * 64 + [sum(range(64, 128))] * 64
+
+
 def test_the_active_mask_follows_divergence(module):
     inside, after = (module.device.array("I", [0] * 40) for _ in range(2))
     module.run("active_lanes", inside, after, block=40)

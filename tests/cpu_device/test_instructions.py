@@ -78,21 +78,19 @@ def float_cases(t, mode):
     half = width(t) == 16
     if not half or mode == "rn":
         for name, exact in {"add": operator.add, "sub": operator.sub, "mul": operator.mul}.items():
-            if t != "bf16":  # which has only fma before sm_90
-                yield Case(f"{name}.{mode}.{t}", f"{t} {t} {t}", nonzero(exact), mode)
+            yield Case(f"{name}.{mode}.{t}", f"{t} {t} {t}", nonzero(exact), mode)
         yield Case(f"fma.{mode}.{t}", f"{t} {t} {t} {t}", nonzero(lambda a, b, c: a * b + c), mode)
     if not half:
         yield Case(f"div.{mode}.{t}", f"{t} {t} {t}", operator.truediv, mode)
         yield Case(f"rcp.{mode}.{t}", f"{t} {t}", lambda a: 1 / a, mode)
         yield Case(f"sqrt.{mode}.{t}", f"{t} {t}", lambda a: square_root(a) if a > 0 else None, mode)
         yield Case(f"cvt.{mode}i.{t}.{t}", f"{t} {t}", nonzero(lambda a: to_whole(a, mode)))
-    if t != "bf16":
-        for other in ("s32", "u64"):
-            yield Case(f"cvt.{mode}.{t}.{other}", f"{t} {other}", lambda a: a, mode)
-            yield Case(
-                f"cvt.{mode}i.{other}.{t}", f"{other} {t}", lambda a, to=other: clamp(to_whole(a, mode), to)
-            )
-    if t in ("f16", "f32") or (t == "bf16" and mode in ("rn", "rz")):
+    for other in ("s32", "u64"):
+        yield Case(f"cvt.{mode}.{t}.{other}", f"{t} {other}", lambda a: a, mode)
+        yield Case(
+            f"cvt.{mode}i.{other}.{t}", f"{other} {t}", lambda a, to=other: clamp(to_whole(a, mode), to)
+        )
+    if t != "f64":
         wider = "f32" if half else "f64"
         yield Case(f"cvt.{mode}.{t}.{wider}", f"{t} {wider}", lambda a: a, mode)
 
@@ -131,6 +129,11 @@ CASES = [
     Case(
         "dp2a.hi.u32.s32", B4, lambda a, b, c: c + sum(map(operator.mul, parts(a, "u16"), parts(b, "s8")[2:]))
     ),
+    Case("vabsdiff4.u32.u32.u32", B4, {(0x01FF1080, 0x03001000, 7): 0x02FF0080}),
+    Case("vabsdiff4.u32.s32.s32.add", B4, {(0x01FF1080, 0x03001000, 7): 2 + 1 + 128 + 7}),
+    Case("add.s16x2", B3, {(0x0001FFFF, 0x00020002): 0x00030001}),
+    Case("max.u16x2", B3, {(0x0001FFFF, 0x00020002): 0x0002FFFF}),
+    Case("min.relu.s16x2", B3, {(0x0001FFFF, 0x00020002): 0x00010000}),
     Case("fns.b32", B4, {(0xAAAAAAAA, 3, 1): 3, (0xAAAAAAAA, 2, 2): 5, (0xAAAAAAAA, 2, 2**32 - 1): 1}),
     Case("slct.u32.s32", "u32 u32 u32 s32", lambda a, b, c: a if c >= 0 else b),
     Case("cvt.s32.s8", "s32 s32", lambda a: decode(a, "s8")),
@@ -225,7 +228,7 @@ def statement(case, number):
 
 def ptx():
     return f""".version 8.0
-    .target sm_80
+    .target sm_90
     .address_size 64
     .entry run(.param .u64 start) {{
         .reg .u64 rows;

@@ -61,6 +61,12 @@ KERNEL exchanges(unsigned *out) {
   *row++ = cg::reduce(cg::tiled_partition<4>(cg::this_thread_block()), i, cg::plus<int>());
 }
 
+// A tile wider than a warp needs scratch space, which the driver must provide.
+KERNEL wide_tiles(int *out) {
+  int i = threadIdx.x;
+  out[i] = cg::reduce(cg::tiled_partition<64>(cg::this_thread_block()), i, cg::plus<int>());
+}
+
 KERNEL active_lanes(unsigned *inside, unsigned *after) {
   int i = threadIdx.x;
   if (i % 4 == 1) inside[i] = __activemask();

@@ -84,3 +84,13 @@ INLINE u32 dot_product(u32 a, bool a_signed, u32 b, bool b_signed, u32 count) {
     sum += extend(a >> bits * part, bits, a_signed) * extend(b >> 8 * part, 8, b_signed);
   return sum;
 }
+
+// The distances between four pairs of bytes: each in its own byte, or added up.
+INLINE u32 byte_differences(u32 a, bool a_signed, u32 b, bool b_signed, bool summed) {
+  u32 result = 0;
+  for (u32 shift = 0; shift < 32; shift += 8) {
+    u32 distance = __builtin_llabs(extend(a >> shift, 8, a_signed) - extend(b >> shift, 8, b_signed));
+    result += summed ? distance : (distance & 255) << shift;
+  }
+  return result;
+}

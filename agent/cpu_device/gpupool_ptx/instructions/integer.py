@@ -33,7 +33,20 @@ def _sum(op: Operation, type_: str, left: str, sign: str, right: str) -> str:
     return f"keep_carry((u128)(u{bits})({left}) + (u{bits}){addend} + {carry_in}, {bits}, &carry)"
 
 
+def _in_pairs(op: Operation, expression: str) -> str | None:
+    """For the types that pack two 16-bit integers: `expression` over x and y, for each half."""
+    pair = op.option("u16x2", "s16x2")
+    if pair is None:
+        return None
+    if op.flag("relu"):
+        expression = f"clamp({expression}, 0, INT16_MAX)"
+    low, high = (f"(u16)({{ {pair[:3]} x = a >> {at}, y = b >> {at}; {expression}; }})" for at in (0, 16))
+    return op.compute("b32", f"{low} | (u32){high} << 16", "b32", "b32")
+
+
 def _add(op: Operation) -> str:
+    if op.name == "add" and (paired := _in_pairs(op, "x + y")):
+        return paired
     type_ = op.choice(*_INTEGERS)
     return op.compute(
         type_, _sum(op, type_, "a", "+" if op.name.startswith("add") else "-", "b"), type_, type_
@@ -66,8 +79,10 @@ def _divide(op: Operation) -> str:
 
 
 def _extreme(op: Operation) -> str:
-    type_ = op.choice(*_INTEGERS)
-    value = f"a {'<' if op.name == 'min' else '>'} b ? a : b"
+    beats = "<" if op.name == "min" else ">"
+    if paired := _in_pairs(op, f"x {beats} y ? x : y"):
+        return paired
+    type_, value = op.choice(*_INTEGERS), f"a {beats} b ? a : b"
     return op.compute(type_, f"clamp({value}, 0, INT32_MAX)" if op.flag("relu") else value, type_, type_)
 
 
@@ -126,6 +141,15 @@ def _dot_product(op: Operation) -> str:
     return op.compute("u32", f"dot_product(a, {a_signed}, {b}, {b_signed}, {count}) + c", "u32", "u32", "u32")
 
 
+def _byte_differences(op: Operation) -> str:
+    """The one video instruction that CUDA's SIMD intrinsics still use."""
+    op.choice("u32", "s32")
+    a_signed, b_signed = (int(op.choice("u32", "s32") == "s32") for _ in "ab")
+    summed = int(op.flag("add"))
+    value = f"byte_differences(a, {a_signed}, b, {b_signed}, {summed})" + " + c" * summed
+    return op.compute("u32", value, "u32", "u32", "u32")
+
+
 TRANSLATORS: dict[str, Translator] = {
     **dict.fromkeys(["add", "sub", "addc", "subc"], _add),
     **dict.fromkeys(["mul", "mad", "madc", "mul24", "mad24"], _multiply),
@@ -154,4 +178,5 @@ TRANSLATORS: dict[str, Translator] = {
     "szext": _extend,
     "bmsk": _bit_mask,
     "prmt": _permute,
+    "vabsdiff4": _byte_differences,
 }
