@@ -8,10 +8,6 @@ from gpupool.errors import PoolError
 WILDCARDS = ("0.0.0.0", "::")
 
 
-def endpoint(address: str, port: int) -> str:
-    return f"tcp://[{address}]:{port}" if ":" in address else f"tcp://{address}:{port}"
-
-
 def host_of(url: str) -> str:
     return urlsplit(url).hostname or ""
 

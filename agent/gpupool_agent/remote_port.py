@@ -8,7 +8,8 @@ import zmq
 import zmq.asyncio
 
 from gpupool.errors import PoolError
-from gpupool_agent.network import endpoint, resolve
+from gpupool.wire.endpoints import tcp_endpoint
+from gpupool_agent.network import resolve
 from gpupool_agent.options import Options
 from gpupool_agent.requests import MALFORMED, MAX_REQUEST_BYTES, Requests
 from gpupool_agent.state import StateFolder
@@ -30,7 +31,7 @@ class RemotePort:
         # The holders of adopted leases know only the former port.
         wanted = options.port or (state.record.port if state.record.leases else 0)
         try:
-            self._socket.bind(endpoint(self._host, wanted))
+            self._socket.bind(tcp_endpoint(self._host, wanted))
         except zmq.ZMQError as error:
             raise PoolError(
                 f"cannot listen on {options.listen}, port {wanted} ({os.strerror(error.errno or 0)}). "

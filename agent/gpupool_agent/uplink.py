@@ -12,6 +12,7 @@ import zmq.asyncio
 from zmq.utils.monitor import parse_monitor_message
 
 from gpupool.errors import PoolError
+from gpupool.wire.endpoints import tcp_endpoint
 from gpupool.wire.http import PoolUnreachable
 from gpupool.wire.nodes import (
     MAX_MESSAGE_BYTES,
@@ -24,7 +25,7 @@ from gpupool.wire.nodes import (
 )
 from gpupool_agent.joining import join
 from gpupool_agent.leases import Leases
-from gpupool_agent.network import endpoint, host_of, resolve
+from gpupool_agent.network import host_of, resolve
 from gpupool_agent.options import Options
 from gpupool_agent.record import Membership
 from gpupool_agent.state import StateFolder
@@ -80,7 +81,7 @@ class Uplink:
         port = self._membership.controller.port
         with self._new_dealer(address) as dealer, dealer.get_monitor_socket(_EVENTS) as monitor:
             try:
-                dealer.connect(endpoint(address, port))
+                dealer.connect(tcp_endpoint(address, port))
                 if not await _handshake(monitor):
                     raise PoolError(
                         f"the controller at {address}, port {port} cannot be reached; trying again. "
