@@ -38,14 +38,15 @@ def run(
 
     Input, output, signals and exit status are the program's. gpupool's own failures exit with 125.
     """
-    from gpupool.client import launcher
+    from gpupool.client.launcher import RunOptions
+    from gpupool.client.launcher import run as launch
 
     if not command or not command[0]:
         raise PoolError("no program was named. Write it last, as in `gpupool run -- ./program`.")
     for flag, text in (("--name", name), ("--node", node)):
         if text is not None and not (text.strip() and text.isprintable()):
             raise PoolError(f"{flag} needs a name made of printable characters, not {text!r}.")
-    options = launcher.RunOptions(
+    options = RunOptions(
         command=command,
         node=node,
         gpus=gpus,
@@ -55,7 +56,7 @@ def run(
         name=name,
         switch_threshold=min(switch_threshold, MOST_LAUNCHES),
     )
-    status = launcher.run(options)
+    status = launch(options)
     if status < 0:
         _die_by_signal(-status)
     raise typer.Exit(status if status >= 0 else 128 - status)
