@@ -45,7 +45,9 @@ PARTS = {
         links_driver=True,
     ),
     "audit": Part(native.AUDIT_LIBRARY, ("gpupool/client/shim/audit.c",), flags=(*LIBRARY, "-ldl")),
-    "ring": Part(native.RING_LIBRARY, ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/relay_side.c"), flags=LIBRARY),
+    "ring": Part(
+        native.RING_LIBRARY, ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/relay_side.c"), flags=LIBRARY
+    ),
     "executor": Part(
         native.EXECUTOR,
         ("agent/executor/*.c", *RING),

@@ -11,6 +11,7 @@ import zmq
 import zmq.asyncio
 from zmq.auth.asyncio import AsyncioAuthenticator
 
+from gpupool.wire.endpoints import tcp_endpoint
 from gpupool.wire.nodes import MAX_MESSAGE_BYTES, FromAgent, ToAgent
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class CurveLink:
 
     def listen(self, address: str, port: int) -> None:
         self._socket.ipv6 = ":" in address
-        self._socket.bind(f"tcp://[{address}]:{port}" if ":" in address else f"tcp://{address}:{port}")
+        self._socket.bind(tcp_endpoint(address, port))
         self.port = int(self._socket.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
 
     def close(self) -> None:

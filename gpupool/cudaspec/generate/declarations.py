@@ -20,7 +20,9 @@ def _definition(name: str, facts: dict[str, Any]) -> str:
         return f"{block('typedef enum', constants)} {name};"
     keyword = "union" if "union" in facts else "struct"
     fields = block(f"typedef {keyword}", [f"{field};" for field in facts[keyword]])
-    return f'{fields} {name};\n_Static_assert(sizeof({name}) == {facts["size"]}, "{name} has the wrong size");'
+    return (
+        f'{fields} {name};\n_Static_assert(sizeof({name}) == {facts["size"]}, "{name} has the wrong size");'
+    )
 
 
 def header(abi: Abi, status_type: str) -> str:

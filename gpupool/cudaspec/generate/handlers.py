@@ -46,7 +46,9 @@ def _unpacking(call: Call) -> list[str]:
             if not _gets_object(call, each):
                 lines.append(f"{each.declaration} = {each.name}_object->real;")
     if call.having(Out, OutBytes):
-        lines.append(f"Results_{call.name} *results = request_results(request, sizeof *results, {bytes_out});")
+        lines.append(
+            f"Results_{call.name} *results = request_results(request, sizeof *results, {bytes_out});"
+        )
     return lines
 
 

@@ -1,6 +1,7 @@
 """The relay's life: one epoch after another, until either neighbour ends or the peer stays away."""
 
 import contextlib
+import signal
 import socket
 import sys
 import time
@@ -34,6 +35,7 @@ def carry(mirror: Mirror, meeting: Dialler | Listener, silence_limit: float) -> 
 
 
 def main() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the wrapper holds signals back for its own use
     orders = msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)
     side = RelaySide(orders.ring, socket.socket(fileno=orders.lifeline), orders.beside_caller)
     meeting: Dialler | Listener

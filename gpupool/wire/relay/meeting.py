@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import zmq
 
 from gpupool.errors import PoolError
+from gpupool.wire.endpoints import tcp_endpoint
 from gpupool.wire.leases import LinkAddress
 from gpupool.wire.relay.epoch import Mirror
 from gpupool.wire.relay.faults import Ended, LinkFault
@@ -49,10 +50,6 @@ def _read_resume(lane: SealedLane, frame: Bytes) -> tuple[int, int]:
     return records, bulk
 
 
-def _endpoint(host: str, port: int | str) -> str:
-    return f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host}:{port}"
-
-
 class Dialler:
     def __init__(self, secret: bytes, address: LinkAddress) -> None:
         self._secret = secret
@@ -84,7 +81,7 @@ class Dialler:
         socket.routing_id = identity
         socket.plain_username = b"lease"
         socket.plain_password = ticket(self._secret)
-        socket.connect(_endpoint(self._address.host, self._address.ports[number]))
+        socket.connect(tcp_endpoint(self._address.host, self._address.ports[number]))
         return socket
 
     @staticmethod
@@ -121,7 +118,7 @@ class Listener:
         random.shuffle(ports)
         for port in ports:
             try:
-                socket.bind(_endpoint(host, port or "*"))
+                socket.bind(tcp_endpoint(host, port or "*"))
             except zmq.ZMQError as error:
                 if error.errno != errno.EADDRINUSE:
                     raise PoolError(f"a relay cannot listen on {host} ({error}). Check --listen.") from None

@@ -29,7 +29,8 @@ static bool send_record(Caller *caller, const Exchange *exchange) {
 
 static bool read_note(Caller *caller, const Reply *note) {
   char text[MAX_NOTE_SIZE];
-  if (note->size > sizeof text || !pipe_read(&caller->ring.pipes[PIPE_REPLIES], text, note->size)) return false;
+  if (note->size > sizeof text || !pipe_read(&caller->ring.pipes[PIPE_REPLIES], text, note->size))
+    return false;
   caller->read_note(note->result, text, note->size);
   return true;
 }
@@ -77,8 +78,10 @@ static void await_answer(Caller *caller, Exchange *exchange) {
     Exchange *answered = read_reply(caller);
     if (!answered) ring_close(&caller->ring);
     pthread_mutex_lock(&caller->waiting);
-    if (answered) answered->answered = true;
-    else caller->failure = LINK_LOST;
+    if (answered)
+      answered->answered = true;
+    else
+      caller->failure = LINK_LOST;
     caller->someone_reads = false;
     pthread_cond_broadcast(&caller->progress);
   }
@@ -102,7 +105,8 @@ CUresult caller_exchange(Caller *caller, Exchange *exchange) {
   send_record(caller, exchange);  // it fails only on a closed ring, which ends the wait too
   await_answer(caller, exchange);
 
-  if (!exchange->answered || !pipe_await_release(&caller->ring.pipes[PIPE_DOWNLOADS], exchange->reply.downloaded))
+  if (!exchange->answered ||
+      !pipe_await_release(&caller->ring.pipes[PIPE_DOWNLOADS], exchange->reply.downloaded))
     return caller_fail(caller, LINK_LOST);
   if (exchange->reply.failure) return caller_fail(caller, exchange->reply.failure);
   return exchange->reply.result;

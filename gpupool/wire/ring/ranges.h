@@ -44,3 +44,19 @@ static inline bool ranges_add(Ranges *ranges, Range *range) {
 static inline void ranges_remove(Ranges *ranges, Range *range) {
   if (ranges_at(ranges, range->start) == range) tdelete(range, &ranges->root, range_compare);
 }
+
+typedef void RangeVisitor(const Range *range, void *argument);
+
+typedef struct {
+  RangeVisitor *visit;
+  void *argument;
+} RangeWalk;
+
+static inline void range_visit_node(const void *node, VISIT order, void *walk) {
+  if (order == postorder || order == leaf)
+    ((RangeWalk *)walk)->visit(*(Range *const *)node, ((RangeWalk *)walk)->argument);
+}
+
+static inline void ranges_each(const Ranges *ranges, RangeVisitor *visit, void *argument) {
+  twalk_r(ranges->root, range_visit_node, &(RangeWalk){visit, argument});
+}

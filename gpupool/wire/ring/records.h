@@ -4,10 +4,10 @@
 
 #include "cuda_abi.h"
 
-#define TRY(call)                        \
-  do {                                   \
-    CUresult tried_ = (call);            \
-    if (tried_) return tried_;           \
+#define TRY(call)              \
+  do {                         \
+    CUresult tried_ = (call);  \
+    if (tried_) return tried_; \
   } while (0)
 
 #define MAX_VGPUS 16
@@ -81,13 +81,19 @@ typedef struct {
 #define MAX_KERNEL_PARAMETERS 1024
 #define MAX_PARAMETER_BYTES 32768
 typedef struct {
+  uint16_t offset, size;
+} KernelParameter;
+
+typedef struct {
   int max_threads;
   int max_dynamic_shared;
   uint32_t parameter_count;
-  struct {
-    uint16_t offset, size;
-  } parameters[MAX_KERNEL_PARAMETERS];
+  KernelParameter parameters[MAX_KERNEL_PARAMETERS];
 } KernelFacts;
+
+// The keys of cuLaunchKernel's last argument.
+#define EXTRA_BUFFER_POINTER ((void *)1)
+#define EXTRA_BUFFER_SIZE ((void *)2)
 
 typedef struct {
   unsigned grid[3], block[3], shared_bytes;

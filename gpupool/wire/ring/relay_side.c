@@ -48,7 +48,8 @@ static int look(RelaySide *side) {
     uint64_t written = side->outgoing[bulk]->head->position;
     uint64_t released = side->incoming[bulk]->tail->position;
     if (written != side->written[bulk]) news |= bulk ? BULK_READY : RECORDS_READY;
-    if ((released ^ side->released[bulk]) >= side->incoming[bulk]->size / RELEASES_PER_LAP) news |= ROOM_FREED;
+    if ((released ^ side->released[bulk]) >= side->incoming[bulk]->size / RELEASES_PER_LAP)
+      news |= ROOM_FREED;
     side->written[bulk] = written;
     side->released[bulk] = released;
   }
@@ -62,7 +63,8 @@ static int listen_for(RelaySide *side, int socket, int timeout_ms) {
   if (!sources[1].revents) return news;
   // A lone byte is a wake-up. Anything longer is the neighbour's last word, and is left for Python.
   char packet[2];
-  if (recv(side->ring.lifeline, packet, sizeof packet, MSG_PEEK | MSG_DONTWAIT) != 1) return news | RING_ENDED;
+  if (recv(side->ring.lifeline, packet, sizeof packet, MSG_PEEK | MSG_DONTWAIT) != 1)
+    return news | RING_ENDED;
   recv(side->ring.lifeline, packet, 1, MSG_DONTWAIT);
   return news;
 }
@@ -71,7 +73,8 @@ static int listen_for(RelaySide *side, int socket, int timeout_ms) {
 EXPORT int relay_wait(RelaySide *side, int socket, int timeout_ms) {
   uint64_t end = monotonic_ns() + side->ring.spin_ns;
   int news;
-  while (!(news = look(side) | listen_for(side, socket, 0)) && monotonic_ns() < end) {}
+  while (!(news = look(side) | listen_for(side, socket, 0)) && monotonic_ns() < end) {
+  }
   if (!news) {
     side->ring.header->relay_asleep = true;
     if (!(news = look(side))) news = listen_for(side, socket, timeout_ms);

@@ -1,0 +1,210 @@
+#include "dispatch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "downloads.h"
+#include "driver.h"
+#include "memory.h"
+#include "output.h"
+#include "process.h"
+#include "senders.h"
+#include "uploads.h"
+
+#define USUAL_RECORD_CAPACITY (128 << 10)
+
+__thread Connection *this_connection;
+pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static _Atomic CUresult failure;
+
+CUresult dispatch_failure(void) { return failure; }
+
+static _Noreturn void reject(const Request *request, const char *flaw) {
+  fatal("its executor got a bad record: call %lu %s", request->record->call, flaw);
+}
+
+static const char *rest_of(const Request *request) {
+  return (const char *)(request->record + 1) + request->taken;
+}
+
+void request_take(Request *request, void *arguments, size_t size) {
+  if (size > request->record->size) reject(request, "is too short");
+  memcpy(arguments, rest_of(request), size);
+  request->taken = size;
+}
+
+const void *request_bytes(Request *request, size_t size) {
+  if (size != request->record->size - request->taken) reject(request, "has the wrong length");
+  return rest_of(request);
+}
+
+const char *request_text(Request *request) {
+  if (!memchr(rest_of(request), 0, request->record->size - request->taken))
+    reject(request, "has an endless name");
+  return rest_of(request);
+}
+
+void *request_results(Request *request, size_t size, size_t bytes_out) {
+  if (bytes_out > MAX_INLINE_COPY) reject(request, "asks for too much");
+  request->results_size = size + bytes_out;
+  if (request->results_size > request->results_capacity) {
+    free(request->results);
+    request->results = allocate(request->results_capacity = request->results_size);
+  }
+  return memset(request->results, 0, size);
+}
+
+static bool take_seat(Connection *connection) {
+  if (!atomic_exchange(&connection->vacant, false)) return false;
+  connection->ring.pipes[PIPE_CALLS].head->sleepers--;
+  return true;
+}
+
+static bool has_records(const Connection *connection) {
+  const Pipe *calls = &connection->ring.pipes[PIPE_CALLS];
+  return calls->head->position != calls->tail->position;
+}
+
+static void stand_by(Connection *connection) {
+  Cursor *head = connection->ring.pipes[PIPE_CALLS].head;
+  for (;;) {
+    uint32_t bell = head->bell;
+    if (has_records(connection) && take_seat(connection)) break;
+    cursor_sleep(head, bell, 0);
+  }
+  connection->standing_by--;
+}
+
+static void deputise(void *connection);
+
+void seat_vacate(Request *request) {
+  Connection *connection = request->connection;
+  pthread_mutex_unlock(&state_lock);
+  if (!connection->has_deputies) return;
+  if (!connection->standing_by) {
+    connection->standing_by++;
+    if (!start_thread(deputise, connection)) connection->standing_by--;
+  }
+  Cursor *head = connection->ring.pipes[PIPE_CALLS].head;
+  head->sleepers++;  // the next record rings for a deputy
+  connection->vacant = true;
+  if (has_records(connection)) cursor_ring(head);
+}
+
+void seat_reclaim(Request *request) {
+  if (request->connection->has_deputies) request->seated = take_seat(request->connection);
+  pthread_mutex_lock(&state_lock);
+}
+
+static bool read_record(Request *request) {
+  Pipe *calls = &request->connection->ring.pipes[PIPE_CALLS];
+  Record head;
+  if (!pipe_read(calls, &head, sizeof head)) return false;
+  if (head.size > MAX_RECORD_SIZE || head.call >= CALL_COUNT)
+    fatal("its executor got a bad record: call %lu, of %u bytes", head.call, head.size);
+  size_t capacity = head.size > USUAL_RECORD_CAPACITY ? head.size : USUAL_RECORD_CAPACITY;
+  if (capacity != request->record_capacity) {
+    free(request->record);
+    request->record = allocate(sizeof head + (request->record_capacity = capacity));
+  }
+  *request->record = head;
+  request->taken = request->results_size = 0;
+  if (!pipe_read(calls, request->record + 1, head.size)) return false;
+  pipe_release(calls, calls->position);
+  return true;
+}
+
+// After one of these the context is of no more use, as the driver's documentation says of each.
+static bool ruins_context(CUresult result) {
+  switch (result) {
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+      return true;
+    default:
+      return false;
+  }
+}
+
+// The program took a queued call for done, so nothing that it does later can be trusted to be right.
+static void note_failure(const Record *record, CUresult result) {
+  CUresult none = CUDA_SUCCESS;
+  if (record->ticket && !ruins_context(result)) return;
+  if (!atomic_compare_exchange_strong(&failure, &none, result)) return;
+  if (ruins_context(result))
+    driver.cuCtxSynchronize();  // which makes the driver print a failed assert
+  else
+    fprintf(stderr, "gpupool: a queued %s failed with %s, and so does every call after it.\n",
+            handlers[record->call].name, error_name(result));
+}
+
+static void reply(Request *request, CUresult result) {
+  Connection *connection = request->connection;
+  Pipe *replies = &connection->ring.pipes[PIPE_REPLIES];
+  if (connection->has_deputies) downloads_deliver_finished();
+  Reply head = {result ? 0 : request->results_size, request->record->ticket, result, failure,
+                connection->ring.pipes[PIPE_DOWNLOADS].head->position};
+  pthread_mutex_lock(&connection->replying);
+  output_deliver(replies);
+  pipe_write(replies, &head, sizeof head);
+  pipe_write(replies, request->results, head.size);
+  pipe_publish(replies);
+  pthread_mutex_unlock(&connection->replying);
+}
+
+static void run(Request *request) {
+  const Record *record = request->record;
+  pthread_mutex_lock(&state_lock);
+  if (record->call == CALL_gpUpload) uploads_expect(request);
+  CUresult result = failure ? failure : handlers[record->call].run(request);
+  if (record->call == CALL_gpUpload) uploads_skip_rest();
+  pthread_mutex_unlock(&state_lock);
+  if (result) note_failure(record, result);
+  if (record->ticket) reply(request, result);
+}
+
+void dispatch_all(Connection *connection) {
+  this_connection = connection;
+  Request request = {.connection = connection, .seated = true};
+  while (read_record(&request)) {
+    run(&request);
+    if (request.seated) continue;
+    connection->standing_by++;
+    stand_by(connection);
+    request.seated = true;
+  }
+  free(request.record);
+  free(request.results);
+}
+
+static void serve_program(void *connection) {
+  dispatch_all(connection);
+  _exit(0);
+}
+
+static void deputise(void *connection) {
+  stand_by(connection);
+  serve_program(connection);
+}
+
+void dispatch_start(void) {
+  static Connection program = {.has_deputies = true};
+  if (!ring_open(&program.ring, options.ring, options.lifeline)) fatal("its executor could not map the ring");
+  insist(pipe_pin(&program.ring.pipes[PIPE_UPLOADS]), "pin the ring");
+  insist(pipe_pin(&program.ring.pipes[PIPE_DOWNLOADS]), "pin the ring");
+  if (!uploads_start() || !downloads_start(&program.ring.pipes[PIPE_DOWNLOADS]) ||
+      !start_thread(serve_program, &program))
+    fatal("its executor could not start a thread");
+}

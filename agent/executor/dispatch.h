@@ -1,0 +1,52 @@
+// Takes records from a ring, in order, and runs them.
+//
+// One thread at a time has the seat, and dispatches. Before a call that waits for the GPU it leaves the
+// seat, and another takes it only if a record comes meanwhile. So a lone waiter pays for no hand-over.
+#pragma once
+#include <pthread.h>
+
+#include "records.h"
+#include "ring.h"
+
+typedef struct {
+  Ring ring;
+  bool has_deputies;  // whether threads stand by for the seat
+  atomic_bool vacant;
+  _Atomic int standing_by;
+  pthread_mutex_t replying;
+} Connection;
+
+// One thread's call. The record is a private copy, so the caller cannot change it once it is checked.
+typedef struct {
+  Connection *connection;
+  bool seated;
+  Record *record;
+  size_t record_capacity, taken;
+  char *results;
+  size_t results_capacity, results_size;
+} Request;
+
+typedef struct {
+  const char *name;
+  CUresult (*run)(Request *request);
+} Handler;
+
+extern const Handler handlers[];
+extern __thread Connection *this_connection;
+// Held by a running call, except while it waits for the GPU, and by a move that reads the journal.
+extern pthread_mutex_t state_lock;
+
+// Serves the program's ring from now on.
+void dispatch_start(void);
+// Serves a ring on this thread alone, until it closes.
+void dispatch_all(Connection *connection);
+// The error that every call gets from now on, if there is one.
+CUresult dispatch_failure(void);
+
+// For the generated handlers. A record that does not fit its call ends the executor.
+void request_take(Request *request, void *arguments, size_t size);
+const void *request_bytes(Request *request, size_t size);
+const char *request_text(Request *request);
+void *request_results(Request *request, size_t size, size_t bytes_out);
+void seat_vacate(Request *request);
+void seat_reclaim(Request *request);

@@ -1,0 +1,10 @@
+// Copies from the GPU. A queued one goes to pinned buffers in stream order, and on to the program later.
+#pragma once
+#include "records.h"
+#include "ring.h"
+
+bool downloads_start(Pipe *pipe);
+// Puts every queued download that the GPU has finished into the pipe.
+void downloads_deliver_finished(void);
+// Copies device memory straight into a pinned pipe, and publishes it.
+CUresult download_into(Pipe *pipe, CUdeviceptr source, size_t size);

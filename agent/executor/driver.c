@@ -1,0 +1,37 @@
+#include "driver.h"
+
+#include <dlfcn.h>
+
+#include "process.h"
+
+Driver driver;
+Gpu gpu;
+
+const char *error_name(CUresult error) {
+  const char *name = NULL;
+  driver.cuGetErrorName(error, &name);
+  return name ? name : "an unknown CUDA error";
+}
+
+void insist(CUresult result, const char *step) {
+  if (result) fatal("its executor could not %s (%s)", step, error_name(result));
+}
+
+static void *find(void *library, const char *name) {
+  void *function = dlsym(library, name);
+  if (!function)
+    fatal("the node's NVIDIA driver lacks %s. It needs one for CUDA 13, version 580 or later", name);
+  return function;
+}
+
+void driver_start(void) {
+  void *library = dlopen(options.driver, RTLD_NOW | RTLD_LOCAL);
+  if (!library) fatal("its executor could not load the driver (%s)", dlerror());
+#define FIND(name) driver.name = find(library, #name);
+  EACH_DRIVER_FUNCTION(FIND)
+  insist(driver.cuInit(0), "start the driver");
+  insist(driver.cuDeviceGet(&gpu.device, 0), "find the GPU");
+  insist(driver.cuDevicePrimaryCtxRetain(&gpu.context, gpu.device), "create a context");
+  insist(driver.cuCtxSetCurrent(gpu.context), "use its context");
+  insist(driver.cuStreamCreateWithPriority(&gpu.own_stream, CU_STREAM_NON_BLOCKING, 0), "create a stream");
+}

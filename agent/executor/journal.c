@@ -1,0 +1,74 @@
+#include "journal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "process.h"
+
+Journal journal;
+
+static Object *by_id[MAX_OBJECTS];
+
+static Record *copy_of(const Record *record) {
+  return memcpy(allocate(sizeof *record + record->size), record, sizeof *record + record->size);
+}
+
+Object *journal_add(ObjectId id, Kind kind, Object *parent) {
+  if (!id || id >= MAX_OBJECTS || by_id[id])
+    fatal("its executor got a bad record: object %u cannot be new", id);
+  Object *object = by_id[id] = allocate(sizeof *object);
+  *object = (Object){.id = id, .kind = kind, .parent = parent, .older = journal.newest};
+  *(journal.newest ? &journal.newest->newer : &journal.oldest) = object;
+  journal.newest = object;
+  if (parent) parent->children++;
+  return object;
+}
+
+void journal_remove(Object *object) {
+  // Children are newer than their parent, and have no children themselves.
+  for (Object *other = object->newer, *next; object->children; other = next) {
+    next = other->newer;
+    if (other->parent == object) journal_remove(other);
+  }
+  if (object->parent) object->parent->children--;
+  *(object->older ? &object->older->newer : &journal.oldest) = object->newer;
+  *(object->newer ? &object->newer->older : &journal.newest) = object->older;
+  ranges_remove(&journal.memory, &object->range);
+  by_id[object->id] = NULL;
+  for (Setting *setting; (setting = object->settings); free(setting)) {
+    object->settings = setting->next;
+    free(setting->record);
+  }
+  free(object->creation);
+  free(object);
+}
+
+void journal_keep_creation(Object *object, const Record *record) { object->creation = copy_of(record); }
+
+void journal_keep_setting(Object *object, uint64_t key, const Record *record) {
+  Setting **link = object ? &object->settings : &journal.context_settings;
+  while (*link) {
+    Setting *setting = *link;
+    if (setting->key == key && setting->record->call == record->call) {
+      *link = setting->next;
+      free(setting->record);
+      free(setting);
+    } else {
+      link = &setting->next;
+    }
+  }
+  *link = allocate(sizeof **link);
+  **link = (Setting){key, copy_of(record), NULL};
+}
+
+CUresult journal_find(ObjectId id, Kind kind, Object **object) {
+  *object = id < MAX_OBJECTS ? by_id[id] : NULL;
+  return *object && (*object)->kind == kind ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult journal_find_stream(ObjectId id, CUstream *stream) {
+  Object *object = NULL;
+  if (id) TRY(journal_find(id, KIND_STREAM, &object));
+  *stream = object ? object->real : NULL;
+  return CUDA_SUCCESS;
+}

@@ -1,0 +1,36 @@
+#include "ledger.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "process.h"
+
+// The limit, then a word for each executor, which the agent clears when that one ends.
+#define WORDS 512
+
+static _Atomic uint64_t *words;
+
+void ledger_open(void) {
+  words = mmap(NULL, WORDS * sizeof *words, PROT_READ | PROT_WRITE, MAP_SHARED, options.ledger, 0);
+  if (words == MAP_FAILED || options.slot < 1 || options.slot >= WORDS) fatal("its executor got no ledger");
+  close(options.ledger);
+}
+
+uint64_t ledger_limit(void) { return words[0]; }
+
+uint64_t ledger_held(void) {
+  uint64_t held = 0;
+  for (int slot = 1; slot < WORDS; slot++) held += words[slot];
+  return held;
+}
+
+// Charging before looking means that two at once may both be refused, but never both let through.
+bool ledger_charge(uint64_t size) {
+  words[options.slot] += size;
+  if (!ledger_limit() || ledger_held() <= ledger_limit()) return true;
+  ledger_refund(size);
+  return false;
+}
+
+void ledger_refund(uint64_t size) { words[options.slot] -= size; }

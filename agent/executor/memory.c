@@ -1,0 +1,118 @@
+#include "memory.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "driver.h"
+#include "ledger.h"
+#include "process.h"
+
+#define REGISTER_FOR_KERNELS_TOO 2
+#define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+static Range window;
+static Ranges pinned;
+
+void memory_start(void) {
+  window = (Range){WINDOW_OF(options.window), WINDOW_SIZE};
+  CUdeviceptr granted;
+  insist(driver.cuMemAddressReserve(&granted, window.size, BLOCK_ALIGNMENT, window.start, 0),
+         "reserve its addresses");
+  if (granted != window.start ||
+      mmap((void *)ARENA, ARENA_SIZE, PROT_NONE, UNBACKED | MAP_FIXED_NOREPLACE, -1, 0) != (void *)ARENA)
+    fatal("its executor could not have the addresses that it needs");
+}
+
+CUresult address_resolve(CUdeviceptr *address, size_t count, size_t width) {
+  size_t size;
+  if (__builtin_mul_overflow(count, width, &size)) return CUDA_ERROR_INVALID_VALUE;
+  if (!(*address & ALIAS_BIT))
+    return ranges_holding(&journal.memory, *address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  Object *variable;
+  TRY(journal_find((*address & ~ALIAS_BIT) >> ALIAS_OFFSET_BITS, KIND_VARIABLE, &variable));
+  *address = variable->range.start + (*address - ALIAS_OF(variable->id));
+  return range_holds(variable->range, *address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult back_with_zeros(Range range) {
+  CUmemLocation here = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device};
+  CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = here};
+  CUmemGenericAllocationHandle memory;
+  TRY(driver.cuMemCreate(&memory, range.size, &properties, 0));
+  CUresult result = driver.cuMemMap(range.start, range.size, 0, memory, 0);
+  driver.cuMemRelease(memory);  // the mapping keeps it
+  TRY(result);
+  result = driver.cuMemSetAccess(range.start, range.size,
+                                 &(CUmemAccessDesc){here, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1);
+  if (!result) result = driver.cuMemsetD8Async(range.start, 0, range.size, gpu.own_stream);
+  if (!result) result = driver.cuStreamSynchronize(gpu.own_stream);
+  if (result) driver.cuMemUnmap(range.start, range.size);
+  return result;
+}
+
+CUresult serve_gpMapBlock(Object *block, CUdeviceptr address, size_t size) {
+  block->range = (Range){address, size};
+  if (!size || (address | size) % BLOCK_ALIGNMENT || !range_holds(window, address, size) ||
+      !ranges_add(&journal.memory, &block->range))
+    return CUDA_ERROR_INVALID_VALUE;
+  if (!ledger_charge(size)) return CUDA_ERROR_OUT_OF_MEMORY;
+  CUresult result = back_with_zeros(block->range);
+  if (result) ledger_refund(size);
+  return result;
+}
+
+CUresult serve_gpUnmapBlock(Object *block) {
+  TRY(driver.cuMemUnmap(block->range.start, block->range.size));
+  ledger_refund(block->range.size);
+  return CUDA_SUCCESS;
+}
+
+CUresult serve_gpMemoryInfo(size_t *available, size_t *total) {
+  TRY(driver.cuMemGetInfo_v2(available, total));
+  uint64_t limit = ledger_limit(), held = ledger_held(), left = held < limit ? limit - held : 0;
+  if (!limit) return CUDA_SUCCESS;
+  if (*total > limit) *total = limit;
+  if (*available > left) *available = left;
+  return CUDA_SUCCESS;
+}
+
+static void forget_pinned(Range *range) {
+  mmap((void *)range->start, range->size, PROT_NONE, UNBACKED | MAP_FIXED, -1, 0);
+  ranges_remove(&pinned, range);
+  free(range);
+}
+
+CUresult serve_gpPin(uint64_t address, size_t size) {
+  Range *range = allocate(sizeof *range);
+  *range = (Range){address, size};
+  if (options.arena < 0 || !size || !range_holds((Range){ARENA, ARENA_SIZE}, address, size) ||
+      !ranges_add(&pinned, range)) {
+    free(range);
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  int flags = MAP_SHARED | MAP_FIXED | MAP_POPULATE;
+  bool mapped = mmap((void *)address, size, PROT_READ | PROT_WRITE, flags, options.arena, address - ARENA) !=
+                MAP_FAILED;
+  CUresult result = mapped ? driver.cuMemHostRegister_v2((void *)address, size, REGISTER_FOR_KERNELS_TOO)
+                           : CUDA_ERROR_OUT_OF_MEMORY;
+  if (result) forget_pinned(range);
+  return result;
+}
+
+CUresult serve_gpUnpin(uint64_t address) {
+  Range *range = ranges_at(&pinned, address);
+  if (!range) return CUDA_ERROR_INVALID_VALUE;
+  TRY(driver.cuMemHostUnregister((void *)range->start));
+  forget_pinned(range);
+  return CUDA_SUCCESS;
+}
+
+CUresult pinned_check(uint64_t address, size_t size) {
+  return ranges_holding(&pinned, address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+void pinned_each(RangeVisitor *visit, void *argument) { ranges_each(&pinned, visit, argument); }
+
+CUresult pipe_pin(Pipe *pipe) { return driver.cuMemHostRegister_v2(pipe->data, pipe->size, 0); }
+
+void pipe_unpin(Pipe *pipe) { driver.cuMemHostUnregister(pipe->data); }

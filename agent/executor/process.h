@@ -1,0 +1,18 @@
+// The executor's own process: how it was started, its threads, and how it ends.
+#pragma once
+#include <stdbool.h>
+
+typedef struct {
+  const char *driver;
+  int window, ring, lifeline, commands, ledger, slot;
+  int arena;  // -1 unless the program is on this machine
+} Options;
+
+extern Options options;
+
+// Tells the other end of the lifeline why, and exits.
+_Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// Zeroed. Does not return if there is no memory.
+void *allocate(unsigned long size);
+// Detached, with the GPU's context current.
+bool start_thread(void (*work)(void *), void *argument);

@@ -1,0 +1,185 @@
+#include "variables.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "driver.h"
+#include "memory.h"
+#include "process.h"
+
+CUresult lister_start(Departure *departure) {
+  char *command[] = {getenv("GPUPOOL_PYTHON"), "-P", "-m", "gpupool.images.variables", NULL};
+  int input[2] = {-1, -1}, output[2] = {-1, -1};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  bool started = command[0] && !pipe2(input, O_CLOEXEC) && !pipe2(output, O_CLOEXEC) &&
+                 !posix_spawn_file_actions_adddup2(&actions, input[0], STDIN_FILENO) &&
+                 !posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO) &&
+                 !posix_spawn(&departure->lister, command[0], &actions, NULL, command, environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(input[0]);
+  close(output[1]);
+  departure->lister_input = fdopen(input[1], "w");
+  departure->lister_output = fdopen(output[0], "r");
+  if (started && departure->lister_input && departure->lister_output) return CUDA_SUCCESS;
+  return refuse(departure, "its executor could not start Python, to read its modules");
+}
+
+void lister_stop(Departure *departure) {
+  if (departure->lister_input) fclose(departure->lister_input);
+  if (departure->lister_output) fclose(departure->lister_output);
+  if (departure->lister > 0 && !kill(departure->lister, SIGKILL)) waitpid(departure->lister, NULL, 0);
+}
+
+static void *grown(void *array, size_t count, size_t item_size) {
+  if (!(array = reallocarray(array, count + 1, item_size))) fatal("its executor ran out of host memory");
+  return array;
+}
+
+static CUresult add_variable(Variables *variables, const Object *module, const char *name) {
+  CUdeviceptr address;
+  size_t size;
+  CUresult result = driver.cuModuleGetGlobal_v2(&address, &size, module->real, name);
+  if (result == CUDA_ERROR_NOT_FOUND) return CUDA_SUCCESS;  // it is in the code for another architecture
+  TRY(result);
+  variables->all = grown(variables->all, variables->count, sizeof *variables->all);
+  variables->all[variables->count++] =
+      (Variable){{address, size}, 0, module->id, strcpy(allocate(strlen(name) + 1), name)};
+  return CUDA_SUCCESS;
+}
+
+static CUresult read_listing(Departure *departure, Variables *variables, const Object *module, char **line) {
+  size_t capacity = 0;
+  for (ssize_t length; (length = getline(line, &capacity, departure->lister_output)) != 1;) {
+    if (length < 1) return refuse(departure, "the helper that reads its modules ended early");
+    (*line)[length - 1] = 0;
+    if (!strcmp(*line, "uses malloc"))
+      return refuse(departure, "its kernels use malloc, and the device's heap cannot move");
+    if (strncmp(*line, "variable ", strlen("variable ")))
+      return refuse(departure, "one of its modules is %.200s", *line);
+    TRY(add_variable(variables, module, *line + strlen("variable ")));
+  }
+  return CUDA_SUCCESS;
+}
+
+static int by_address(const void *left, const void *right) {
+  const Range *a = left, *b = right;
+  return (a->start > b->start) - (a->start < b->start);
+}
+
+CUresult variables_list(Departure *departure, Variables *variables) {
+  for (Object *module = journal.oldest; module; module = module->newer) {
+    if (module->kind != KIND_MODULE) continue;
+    uint64_t size = module->creation->size - sizeof(Arguments_gpLoadModule);
+    fwrite(&size, sizeof size, 1, departure->lister_input);
+    fwrite(CREATION_BYTES(module, gpLoadModule), 1, size, departure->lister_input);
+    fflush(departure->lister_input);
+    char *line = NULL;
+    CUresult result = read_listing(departure, variables, module, &line);
+    free(line);
+    TRY(result);
+  }
+  if (variables->count) qsort(variables->all, variables->count, sizeof *variables->all, by_address);
+  return CUDA_SUCCESS;
+}
+
+static void leave_behind(const Range *range, void *argument) {
+  Variables *variables = argument;
+  variables->left_behind = grown(variables->left_behind, variables->left_behind_count, sizeof *range);
+  variables->left_behind[variables->left_behind_count++] = *range;
+}
+
+static CUresult borrow(Caller *destination, const Variable *variable) {
+  size_t size;
+  TRY(send_gpFindVariable(destination, SCRATCH_OBJECT, variable->module, variable->name, &size));
+  return size == variable->here.size ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
+}
+
+CUresult variables_locate(Departure *departure, Variables *variables) {
+  Caller *destination = &departure->destination;
+  for (Variable *variable = variables->all; variable < variables->all + variables->count; variable++) {
+    TRY(borrow(destination, variable));
+    TRY(send_gpLocateVariable(destination, SCRATCH_OBJECT, &variable->there));
+    TRY(send_gpForgetVariable(destination, SCRATCH_OBJECT));
+    if (variable->there != variable->here.start) leave_behind(&variable->here, variables);
+  }
+  DeviceFacts facts;
+  TRY(send_gpDescribeDevice(destination, &facts));
+  if (!facts.shares_pinned_memory) pinned_each(leave_behind, variables);
+  if (variables->left_behind_count)
+    qsort(variables->left_behind, variables->left_behind_count, sizeof(Range), by_address);
+  return CUDA_SUCCESS;
+}
+
+// A pointer just past the end counts too.
+static int compare_pointer(const void *pointer, const void *item) {
+  uint64_t address = *(const uint64_t *)pointer;
+  const Range *range = item;
+  return address < range->start ? -1 : address - range->start > range->size;
+}
+
+static const Variable *variable_at(const Variables *variables, uint64_t pointer) {
+  if (!variables->count) return NULL;
+  const Variable *found = bsearch(&pointer, variables->all, variables->count, sizeof *found, compare_pointer);
+  bool starts_next = found && found + 1 < variables->all + variables->count && found[1].here.start == pointer;
+  return starts_next ? found + 1 : found;
+}
+
+CUresult variables_refuse_pointer(Departure *departure, const Variables *variables, uint64_t pointer) {
+  const Variable *target = variable_at(variables, pointer);
+  if (!target)
+    return refuse(departure, "its GPU memory points to pinned host memory, which a remote GPU cannot reach");
+  return refuse(
+      departure,
+      "its GPU memory holds the address of its variable %.200s, which lies elsewhere at the destination",
+      target->name);
+}
+
+// A pointer that the module's own initialiser put there is right at the destination already, and stays.
+static CUresult mend_pointer(Departure *departure, const Variables *variables, uint64_t offset,
+                             uint64_t *word) {
+  if (!variables->left_behind_count ||
+      !bsearch(word, variables->left_behind, variables->left_behind_count, sizeof(Range), compare_pointer))
+    return CUDA_SUCCESS;
+  const Variable *target = variable_at(variables, *word);
+  uint64_t initial;
+  TRY(send_gpDownloadInline(&departure->destination, &initial, ALIAS_OF(SCRATCH_OBJECT) + offset,
+                            sizeof initial, 0));
+  if (!target || initial != target->there + (*word - target->here.start))
+    return variables_refuse_pointer(departure, variables, *word);
+  *word = initial;
+  return CUDA_SUCCESS;
+}
+
+static CUresult send_contents(Departure *departure, const Variables *variables, Range range) {
+  uint64_t words[MAX_INLINE_COPY / sizeof(uint64_t)];
+  for (uint64_t offset = 0; offset < range.size; offset += sizeof words) {
+    size_t size = range.size - offset < sizeof words ? range.size - offset : sizeof words;
+    TRY(driver.cuMemcpyDtoHAsync_v2(words, range.start + offset, size, gpu.own_stream));
+    for (size_t i = 0; i < size / sizeof *words; i++)
+      TRY(mend_pointer(departure, variables, offset + i * sizeof *words, &words[i]));
+    TRY(send_gpUploadInline(&departure->destination, ALIAS_OF(SCRATCH_OBJECT) + offset, words, size, 0));
+    departure->bytes_sent += size;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult variables_send(Departure *departure, const Variables *variables) {
+  for (Variable *variable = variables->all; variable < variables->all + variables->count; variable++) {
+    TRY(borrow(&departure->destination, variable));
+    TRY(send_contents(departure, variables, variable->here));
+    TRY(send_gpForgetVariable(&departure->destination, SCRATCH_OBJECT));
+  }
+  return CUDA_SUCCESS;
+}
+
+void variables_free(Variables *variables) {
+  for (size_t i = 0; i < variables->count; i++) free(variables->all[i].name);
+  free(variables->all);
+  free(variables->left_behind);
+}

@@ -1,0 +1,122 @@
+"""Asks the agent that granted a lease: on its UNIX socket if it is this machine's, else over CURVE."""
+
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from gpupool.errors import PoolError
+from gpupool.home import agent_sockets
+from gpupool.wire import unix
+from gpupool.wire.api import Lease
+from gpupool.wire.endpoints import tcp_endpoint
+from gpupool.wire.leases import Identify, Identity, Refused, Reply, Request
+from gpupool.wire.nodes import MAX_MESSAGE_BYTES
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 5.0
+USUAL_SECONDS = 30.0
+MAX_REPLY_BYTES = 1 << 16
+_BROKEN = zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED
+
+
+class LeaseEnded(PoolError):
+    pass
+
+
+def _ask_here(path: Path, request: Request, descriptors: Sequence[int], timeout: float | None) -> bytes:
+    with unix.connect(path) as connection:
+        connection.settimeout(timeout)
+        socket.send_fds(connection, [msgspec.json.encode(request)], descriptors)
+        if reply := connection.recv(MAX_REPLY_BYTES):
+            return reply
+    raise ConnectionResetError("it hung up")
+
+
+def find_own_agent() -> tuple[Path, Identity] | None:
+    """This machine's agent, if it is a node."""
+    for path in agent_sockets():
+        try:
+            return path, msgspec.json.decode(_ask_here(path, Identify(), (), CONNECT_SECONDS), type=Identity)
+        except (OSError, msgspec.DecodeError):
+            continue
+    return None
+
+
+def _ask_afar(lease: Lease, request: Request, timeout: float | None) -> bytes:
+    with zmq.Context.instance().socket(zmq.DEALER) as agent:
+        agent.linger = 0
+        agent.reconnect_ivl = -1
+        agent.maxmsgsize = MAX_MESSAGE_BYTES
+        agent.heartbeat_ivl, agent.heartbeat_timeout = 2000, 15000
+        agent.curve_publickey, agent.curve_secretkey = zmq.curve_keypair()
+        agent.curve_serverkey = lease.agent_key.encode()
+        agent.ipv6 = ":" in lease.agent_host
+        with agent.get_monitor_socket(_BROKEN | zmq.EVENT_HANDSHAKE_SUCCEEDED) as events:
+            try:
+                agent.connect(tcp_endpoint(lease.agent_host, lease.agent_port))
+                agent.send(msgspec.json.encode(request), zmq.NOBLOCK)
+                return _await_reply(agent, events, timeout)
+            except zmq.ZMQError as error:
+                raise ConnectionError(error.strerror) from None
+            finally:
+                agent.disable_monitor()
+
+
+def _await_reply(agent: zmq.Socket[bytes], events: zmq.Socket[bytes], timeout: float | None) -> bytes:
+    if not events.poll(int(min(CONNECT_SECONDS, timeout or CONNECT_SECONDS) * 1000)):
+        raise TimeoutError("no answer")
+    if recv_monitor_message(events)["event"] & _BROKEN:
+        raise ConnectionRefusedError("the connection was refused")
+    ready, _, _ = zmq.select([agent, events], [], [], timeout)
+    if agent in ready:
+        return agent.recv()
+    raise ConnectionError("it hung up" if ready else "no answer")
+
+
+class Agent:
+    """The agent of one lease."""
+
+    def __init__(self, lease: Lease, own_socket: Path | None) -> None:
+        self.lease = lease
+        self._socket = own_socket if lease.local else None
+
+    @property
+    def is_local(self) -> bool:
+        return self._socket is not None
+
+    @property
+    def proof(self) -> tuple[str, str]:
+        """The first two fields of each request."""
+        return self.lease.id, self.lease.secret
+
+    def ask(
+        self,
+        request: Request,
+        expected: type[T],
+        descriptors: Sequence[int] = (),
+        timeout: float | None = USUAL_SECONDS,
+    ) -> T:
+        lease = self.lease
+        try:
+            if self._socket:
+                raw = _ask_here(self._socket, request, descriptors, timeout)
+            else:
+                raw = _ask_afar(lease, request, timeout)
+            reply = msgspec.json.decode(raw, type=Reply)
+        except (OSError, msgspec.DecodeError) as error:
+            place = self._socket or f"{lease.agent_host}:{lease.agent_port}"
+            raise PoolError(
+                f"the agent of {lease.node} cannot be reached at {place} ({error}). "
+                f"Check that it runs{'' if self._socket else ', and that no firewall blocks that port'}."
+            ) from None
+        if isinstance(reply, Refused):
+            raise (LeaseEnded if reply.lease_unknown else PoolError)(reply.reason)
+        if not isinstance(reply, expected):
+            raise PoolError(f"the agent of {lease.node} gave an answer that does not fit. Check its version.")
+        return reply

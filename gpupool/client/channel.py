@@ -1,0 +1,95 @@
+"""An executor started for one process of the program, with the ring and any relay that lead to it."""
+
+import contextlib
+import os
+import select
+import socket
+import subprocess
+import threading
+import time
+
+from gpupool.client.agents import Agent
+from gpupool.errors import PoolError
+from gpupool.wire.leases import Done, Started, StartExecutor, StopExecutor
+from gpupool.wire.relay.process import start_relay
+from gpupool.wire.ring import create_ring, last_word
+
+# How long the link to a node may be down before the program is told. The agent has its own grace period.
+LINK_PATIENCE_SECONDS = 60.0
+GOODBYE_SECONDS = 1.0
+
+
+class Channel:
+    def __init__(self, agent: Agent, window: int, arena: int) -> None:
+        self.agent = agent
+        self.ring = create_ring()
+        self.lifeline, far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._relay: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        self._closed = False
+        self._last_word = ""
+        try:
+            with far_end:
+                self.executor = self._start(StartExecutor(*agent.proof, window), far_end.fileno(), arena)
+        except BaseException:
+            self._release()
+            raise
+        self.started_at = time.monotonic()
+
+    def _start(self, request: StartExecutor, far_end: int, arena: int) -> str:
+        if self.agent.is_local:
+            return self.agent.ask(request, Started, [self.ring, far_end, arena]).executor
+        started = self.agent.ask(request, Started)
+        if started.link is None:
+            raise PoolError(f"the agent of {self.agent.lease.node} started no relay. Check its version.")
+        self._relay = start_relay(
+            ring=self.ring,
+            lifeline=far_end,
+            beside="caller",
+            secret=bytes.fromhex(self.agent.lease.secret),
+            link=started.link,
+            silence_limit=LINK_PATIENCE_SECONDS,
+        ).process
+        return started.executor
+
+    @property
+    def descriptors(self) -> list[int]:
+        """What the shim needs."""
+        return [self.ring, self.lifeline.fileno()]
+
+    def why_it_ended(self) -> str | None:
+        """None while it lives, and once it has been closed on purpose."""
+        with self._lock:
+            if self._closed:
+                return None
+            hang_ups = select.poll()
+            hang_ups.register(self.lifeline, 0)
+            if not hang_ups.poll(0):
+                return None
+            self._last_word = self._last_word or last_word(self.lifeline)
+            return self._last_word or f"its executor{' or a relay' if self._relay else ''} died"
+
+    def cut(self) -> None:
+        """Hangs up for the shim's copy of the lifeline too, so that its calls fail and the far end exits."""
+        with contextlib.suppress(OSError):
+            self.lifeline.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+        self.cut()
+        if self._relay:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._relay.wait(GOODBYE_SECONDS)
+            self._relay.kill()
+            self._relay.wait()
+        # The goodbye may not have got through. If this does not either, the agent's grace period ends it.
+        with contextlib.suppress(PoolError):
+            self.agent.ask(StopExecutor(*self.agent.proof, self.executor), Done, timeout=GOODBYE_SECONDS)
+        self._release()
+
+    def _release(self) -> None:
+        self.lifeline.close()
+        os.close(self.ring)

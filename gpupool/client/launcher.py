@@ -1,0 +1,72 @@
+"""`gpupool run`, from top to bottom: get GPUs, run the program under the shim, give them back."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpupool.client import program
+from gpupool.client.agents import find_own_agent
+from gpupool.client.credentials import signed_in_pool
+from gpupool.client.session import Session
+from gpupool.errors import WRAPPER_FAILURE
+from gpupool.wire.api import Placement, Policy, SessionRequest
+from gpupool.wire.nodes import PROTOCOL
+
+SHOWN_COMMAND_LENGTH = 4096
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    command: list[str]
+    node: str | None = None
+    gpus: int = 1
+    policy: Policy = "auto"
+    memory: int | None = None
+    exclusive: bool = False
+    name: str | None = None
+    switch_threshold: int = 0  # zero is never
+
+
+def _shown(command: list[str]) -> list[str]:
+    """The start of the command, as text. The program gets its own bytes, whole."""
+    return os.fsencode("\0".join(command)).decode(errors="replace")[:SHOWN_COMMAND_LENGTH].split("\0")
+
+
+def _place(options: RunOptions) -> Session:
+    pool = signed_in_pool()
+    own_socket, identity = find_own_agent() or (None, None)
+    command = _shown(options.command)
+    request = SessionRequest(
+        name=options.name or "".join(filter(str.isprintable, Path(command[0]).name)).strip() or "program",
+        command=command,
+        protocol=PROTOCOL,
+        gpus=options.gpus,
+        node=options.node,
+        policy=options.policy,
+        memory=options.memory,
+        exclusive=options.exclusive,
+        local_proof=identity.local_proof if identity else None,
+    )
+    return Session(pool, pool.post("sessions", request, Placement), own_socket)
+
+
+def run(options: RunOptions) -> int:
+    """Returns the program's exit code, or minus the signal that killed it."""
+    path = program.locate(options.command[0])
+    session = _place(options)
+    status = WRAPPER_FAILURE
+    try:
+        for vgpu in session.vgpus:
+            vgpu.lease.check()
+        mask = program.hold_signals()
+        session.start()
+        settings = {
+            "GPUPOOL_SESSION_SOCKET": session.socket_name,
+            "GPUPOOL_VGPUS": str(len(session.vgpus)),
+            "GPUPOOL_SWITCH_THRESHOLD": str(options.switch_threshold),
+        }
+        status = program.wait(program.start(path, options.command, program.shim_environment(settings), mask))
+    finally:
+        session.finish(status if status >= 0 else 128 - status)
+    # A program that ignores CUDA's errors has not succeeded.
+    return WRAPPER_FAILURE if session.is_lost and status == 0 else status

@@ -1,0 +1,167 @@
+"""A running session: serves the program's processes with executors, and ends when they or a GPU do."""
+
+import contextlib
+import os
+import secrets
+import socket
+import struct
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from gpupool.client import orders
+from gpupool.client.agents import Agent
+from gpupool.client.attachment import Attachment, Say, hear_attach, say
+from gpupool.client.channel import Channel
+from gpupool.client.move import move
+from gpupool.client.vgpu import HeldLease, Vgpu
+from gpupool.errors import PoolError
+from gpupool.wire.api import MAX_VGPUS, MoveOrder, MoveResult, Placement, SessionEnd
+from gpupool.wire.http import ControlPlane
+
+REPORT_SECONDS = 3.0
+_PEER = struct.Struct("iII")  # pid, uid, gid
+
+
+def _in_background(work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=work, args=arguments, daemon=True).start()
+
+
+def _warn(text: str) -> None:
+    with contextlib.suppress(OSError):
+        sys.stderr.write(f"gpupool: {text}\n")
+        sys.stderr.flush()
+
+
+class Session:
+    def __init__(self, pool: ControlPlane, placement: Placement, own_agent: Path | None) -> None:
+        self._pool = pool
+        self._id = placement.id
+        self._own_agent = own_agent
+        self.vgpus = [
+            Vgpu(number, HeldLease(Agent(lease, own_agent))) for number, lease in enumerate(placement.leases)
+        ]
+        self.socket_name = f"gpupool-{secrets.token_hex(12)}"
+        self.is_lost = False
+        self._over = threading.Event()
+        self._ending = threading.Lock()
+        # The shims count launches here, so that --switch-threshold counts those of all processes.
+        self._launch_counts = os.memfd_create("gpupool-launches", os.MFD_CLOEXEC)
+        os.ftruncate(self._launch_counts, 8 * MAX_VGPUS)
+
+    def start(self) -> None:
+        listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        listener.bind(f"\0{self.socket_name}")
+        listener.listen(128)
+        for vgpu in self.vgpus:
+            vgpu.lease.keep_alive(self._take_news)
+        _in_background(self._accept, listener)
+        _in_background(orders.follow_orders, self._pool, self._id, self._carry_out, self._over)
+
+    def finish(self, exit_code: int) -> None:
+        # The program may have ended because of a loss that nobody has noticed yet.
+        for vgpu in self.vgpus:
+            for attachment in list(vgpu.attachments):
+                if reason := attachment.loss():
+                    self._lose(vgpu, reason)
+        self._end(SessionEnd("finished", exit_code))
+
+    def _lose(self, vgpu: Vgpu, reason: str) -> None:
+        reason = f"the program has lost {vgpu.gpu}: {reason.rstrip('.')}."
+        self._end(
+            SessionEnd("lost", reason=reason), f"{reason} Its CUDA calls fail from here on; run it again."
+        )
+
+    def _end(self, end: SessionEnd, warning: str | None = None) -> None:
+        with self._ending:
+            if self._over.is_set():
+                return
+            self._over.set()
+            if warning:
+                self.is_lost = True
+                _warn(warning)
+            for vgpu in self.vgpus:
+                for attachment in list(vgpu.attachments):
+                    attachment.channel.cut()
+            with contextlib.suppress(PoolError):  # it learns from the agents that the leases have ended
+                self._pool.tell(f"sessions/{self._id}/end", end, REPORT_SECONDS)
+            for vgpu in self.vgpus:
+                vgpu.lease.release()
+
+    def _take_news(self, lease: HeldLease, executors: list[str] | None, asked_at: float) -> None:
+        """A relay that is killed says no goodbye, but its agent knows."""
+        for vgpu in self.vgpus:
+            channels = [attachment.channel for attachment in list(vgpu.attachments) if not attachment.gone]
+            if vgpu.lease is not lease:
+                continue
+            if executors is None:
+                self._lose(vgpu, "its node has ended the lease")
+            for channel in channels:
+                known = channel.agent is lease.agent and channel.started_at < asked_at
+                if known and channel.executor not in (executors or ()):
+                    channel.cut()
+
+    def _accept(self, listener: socket.socket) -> None:
+        while True:
+            connection, _ = listener.accept()
+            _, uid, _ = _PEER.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size))
+            if uid == os.geteuid():
+                _in_background(self._serve, connection)
+            else:
+                connection.close()
+
+    def _serve(self, connection: socket.socket) -> None:
+        with connection:
+            if not (request := hear_attach(connection, len(self.vgpus))):
+                return
+            vgpu, arena = self.vgpus[request[0]], request[1]
+            try:
+                if attachment := self._attach(vgpu, connection, arena):
+                    self._attend(vgpu, attachment)
+                else:
+                    say(connection, Say.CHANNEL)
+            finally:
+                os.close(arena)
+
+    def _attach(self, vgpu: Vgpu, connection: socket.socket, arena: int) -> Attachment | None:
+        with vgpu.changing:
+            if self._over.is_set():
+                return None
+            try:
+                channel = Channel(vgpu.lease.agent, vgpu.number, arena)
+            except (PoolError, OSError) as error:
+                self._lose(vgpu, str(error))
+                return None
+            vgpu.attachments.append(Attachment(connection, arena, channel))
+            say(connection, Say.CHANNEL, [*channel.descriptors, self._launch_counts])
+            return vgpu.attachments[-1]
+
+    def _attend(self, vgpu: Vgpu, attachment: Attachment) -> None:
+        attachment.listen(
+            on_threshold=lambda: _in_background(self._go_home, vgpu, attachment),
+            on_loss=lambda reason: self._lose(vgpu, reason),
+        )
+        attachment.channel.cut()  # frees its GPU memory now, even if a move is under way
+        with vgpu.changing:
+            vgpu.attachments.remove(attachment)
+        attachment.channel.close()
+
+    def _carry_out(self, order: MoveOrder) -> tuple[MoveResult, Callable[[], None]]:
+        vgpu, destination = self.vgpus[order.vgpu], HeldLease(Agent(order.lease, self._own_agent))
+        source = vgpu.lease
+        destination.keep_alive(self._take_news)
+        result = move(vgpu, destination)
+        return result, (source if result.state == "done" else destination).release
+
+    def _go_home(self, vgpu: Vgpu, attachment: Attachment) -> None:
+        try:
+            if not vgpu.lease.agent.is_local:
+                vgpu.held_since = time.monotonic()
+                orders.move_home(self._pool, self._id, vgpu.number)
+        except PoolError as error:
+            _warn(f"the program stays on {vgpu.gpu}: {error}")
+        finally:
+            vgpu.held_since = None
+            say(attachment.connection, Say.GO_ON)

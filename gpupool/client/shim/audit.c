@@ -1,0 +1,37 @@
+// Loaded through LD_AUDIT. Sends every search for a CUDA library to the shim beside this file.
+// Unlike LD_LIBRARY_PATH, that also catches RPATH and dlopen by full path.
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+static struct {
+  const char *unversioned, *soname;
+  char path[PATH_MAX];
+} shims[] = {{"libcuda.so", "libcuda.so.1", ""}, {"libcudart.so", "libcudart.so.13", ""}};
+
+#define SHIM_COUNT (sizeof shims / sizeof *shims)
+
+EXPORT unsigned la_version(unsigned version) {
+  Dl_info self;
+  if (!dladdr(shims, &self)) return 0;
+  int folder = strrchr(self.dli_fname, '/') - self.dli_fname;
+  for (size_t i = 0; i < SHIM_COUNT; i++)
+    snprintf(shims[i].path, PATH_MAX, "%.*s/%s", folder, self.dli_fname, shims[i].soname);
+  return version < LAV_CURRENT ? version : LAV_CURRENT;
+}
+
+EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned step) {
+  (void)cookie;
+  const char *slash = strrchr(name, '/'), *file = slash ? slash + 1 : name;
+  for (size_t i = 0; step == LA_SER_ORIG && i < SHIM_COUNT; i++) {
+    size_t length = strlen(shims[i].soname);
+    if (!strcmp(file, shims[i].unversioned) ||
+        (!strncmp(file, shims[i].soname, length) && (!file[length] || file[length] == '.')))
+      return shims[i].path;
+  }
+  return (char *)name;
+}

@@ -1,0 +1,167 @@
+#include "channel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ranges.h"
+#include "session.h"
+
+// The executor names a download by its number, so it can write only where the program asked it to.
+struct Download {
+  uint64_t number;
+  Copy copy;
+  size_t missing, buffered_bytes;
+  Download *next;
+};
+
+// What kernels print is the program's own output, and goes through its buffers as it does natively.
+static void print_note(int descriptor, const char *text, size_t size) {
+  FILE *stream = descriptor == STDOUT_FILENO ? stdout : stderr;
+  fwrite(text, 1, size, stream);
+  fflush(stream);
+}
+
+static Download **find_download(Channel *channel, uint64_t number) {
+  Download **link = &channel->downloads;
+  while (*link && (*link)->number != number) link = &(*link)->next;
+  return link;
+}
+
+static bool land_piece(Channel *channel, Pipe *pipe) {
+  DownloadPiece piece;
+  if (!pipe_read(pipe, &piece, sizeof piece)) return false;
+  pthread_mutex_lock(&channel->downloads_lock);
+  Download *download = *find_download(channel, piece.download);
+  pthread_mutex_unlock(&channel->downloads_lock);
+  if (!download || !range_holds((Range){0, download->copy.size}, piece.offset, piece.size)) return false;
+  pthread_mutex_lock(&channel->landing);
+  bool landed = pipe_read(pipe, channel->abandoned ? NULL : download->copy.host + piece.offset, piece.size);
+  pthread_mutex_unlock(&channel->landing);
+  if (!landed) return false;
+  if (!(download->missing -= piece.size)) {
+    pthread_mutex_lock(&channel->downloads_lock);
+    *find_download(channel, piece.download) = download->next;
+    channel->buffered_bytes -= download->buffered_bytes;
+    pthread_mutex_unlock(&channel->downloads_lock);
+    free(download);
+  }
+  pipe_release(pipe, pipe->position);
+  return true;
+}
+
+static void *land_downloads(void *argument) {
+  Channel *channel = argument;
+  while (land_piece(channel, &channel->caller.ring.pipes[PIPE_DOWNLOADS])) {
+  }
+  ring_close(&channel->caller.ring);
+  return NULL;
+}
+
+Channel *channel_open(int ring, int lifeline) {
+  Channel *channel = calloc(1, sizeof *channel);
+  if (!channel || !caller_open(&channel->caller, ring, lifeline, print_note)) {
+    free(channel);
+    return NULL;
+  }
+  if (!start_thread(&channel->downloader, land_downloads, channel)) {
+    ring_unmap(&channel->caller.ring);
+    free(channel);
+    return NULL;
+  }
+  if (send_gpDescribeDevice(&channel->caller, &channel->facts) == CUDA_SUCCESS) return channel;
+  channel_close(channel);
+  return NULL;
+}
+
+void channel_abandon_downloads(Channel *channel) {
+  if (!channel->caller.failure) return;
+  pthread_mutex_lock(&channel->landing);
+  channel->abandoned = true;
+  pthread_mutex_unlock(&channel->landing);
+}
+
+void channel_close(Channel *channel) {
+  ring_close(&channel->caller.ring);
+  pthread_join(channel->downloader, NULL);
+  ring_unmap(&channel->caller.ring);
+  for (Download *download; (download = channel->downloads); free(download))
+    channel->downloads = download->next;
+  free(channel);
+}
+
+// The shim touches host memory when the call is made, not when the stream gets there. That is only the
+// same thing if no earlier download is still to land on those bytes.
+static CUresult await_overlapping_downloads(Channel *channel, Copy copy) {
+  Range bytes = {(uint64_t)copy.host, copy.size};
+  bool in_this_stream = false, in_another = false;
+  pthread_mutex_lock(&channel->downloads_lock);
+  for (Download *download = channel->downloads; download; download = download->next)
+    if (range_compare(&bytes, &(Range){(uint64_t)download->copy.host, download->copy.size}) == 0)
+      *(download->copy.stream == copy.stream ? &in_this_stream : &in_another) = true;
+  pthread_mutex_unlock(&channel->downloads_lock);
+  if (in_another) return send_cuCtxSynchronize(&channel->caller);
+  return in_this_stream ? send_cuStreamSynchronize(&channel->caller, copy.stream) : CUDA_SUCCESS;
+}
+
+static CUresult upload_in_bulk(Channel *channel, Copy copy) {
+  Pipe *pipe = &channel->caller.ring.pipes[PIPE_UPLOADS];
+  pthread_mutex_lock(&channel->uploading);
+  CUresult result = send_gpUpload(&channel->caller, copy.device, copy.size, copy.stream);
+  if (!result && !pipe_write(pipe, copy.host, copy.size)) result = caller_fail(&channel->caller, LINK_LOST);
+  pipe_publish(pipe);
+  pthread_mutex_unlock(&channel->uploading);
+  return result;
+}
+
+CUresult channel_upload(Channel *channel, Copy copy) {
+  Caller *caller = &channel->caller;
+  if (copy.pinned && channel->facts.shares_pinned_memory) {
+    TRY(send_gpUploadPinned(caller, copy.device, (uint64_t)copy.host, copy.size, copy.stream));
+  } else {
+    if (copy.pinned) TRY(await_overlapping_downloads(channel, copy));
+    TRY(copy.size > MAX_INLINE_COPY
+            ? upload_in_bulk(channel, copy)
+            : send_gpUploadInline(caller, copy.device, copy.host, copy.size, copy.stream));
+  }
+  return copy.blocking ? send_cuStreamSynchronize(caller, copy.stream) : CUDA_SUCCESS;
+}
+
+// Returns its number, or zero if it would take more of the executor's buffers than are left.
+static uint64_t expect_download(Channel *channel, Copy copy, size_t buffered_bytes) {
+  uint64_t number = 0;
+  pthread_mutex_lock(&channel->downloads_lock);
+  Download *download =
+      buffered_bytes <= MAX_BUFFERED_DOWNLOADS - channel->buffered_bytes ? malloc(sizeof *download) : NULL;
+  if (download) {
+    number = ++channel->last_download;
+    *download = (Download){number, copy, copy.size, buffered_bytes, NULL};
+    *find_download(channel, number) = download;
+    channel->buffered_bytes += buffered_bytes;
+  }
+  pthread_mutex_unlock(&channel->downloads_lock);
+  return number;
+}
+
+static size_t buffers_for(size_t size) {
+  return size <= SMALL_BUFFER ? SMALL_BUFFER : (size + LARGE_BUFFER - 1) / LARGE_BUFFER * LARGE_BUFFER;
+}
+
+CUresult channel_download(Channel *channel, Copy copy) {
+  Caller *caller = &channel->caller;
+  if (copy.pinned && channel->facts.shares_pinned_memory) {
+    TRY(send_gpDownloadPinned(caller, (uint64_t)copy.host, copy.device, copy.size, copy.stream));
+    return copy.blocking ? send_cuStreamSynchronize(caller, copy.stream) : CUDA_SUCCESS;
+  }
+  uint64_t number;
+  if (copy.pinned && !copy.blocking && (number = expect_download(channel, copy, buffers_for(copy.size))))
+    return send_gpDownloadLater(caller, number, copy.device, copy.size, copy.stream);
+
+  if (copy.pinned) TRY(await_overlapping_downloads(channel, copy));
+  if (copy.size <= MAX_INLINE_COPY)
+    return send_gpDownloadInline(caller, copy.host, copy.device, copy.size, copy.stream);
+  if (!(number = expect_download(channel, copy, 0))) return CUDA_ERROR_OUT_OF_MEMORY;
+  CUresult result = send_gpDownload(caller, number, copy.device, copy.size, copy.stream);
+  if (result) channel_abandon_downloads(channel);
+  return result;
+}

@@ -1,0 +1,7 @@
+// Device memory. The shim lays out each vGPU's window; the executor only maps blocks where it is told.
+#pragma once
+#include "addresses.h"
+
+CUresult heap_allocate(Context *context, size_t size, CUdeviceptr *address);
+// No work that uses it may be under way.
+CUresult heap_free(CUdeviceptr address);

@@ -1,0 +1,114 @@
+#include "pinned.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "space.h"
+
+#define PAGE 4096
+
+static int arena = -1;
+static Space space;
+static Vgpu *adopted[MAX_VGPUS];
+static int adopted_count;
+// A move takes it before the gate.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+bool pinned_start(void) {
+  space_give(&space, (Range){ARENA, ARENA_SIZE});
+  arena = memfd_create("gpupool-pinned", MFD_CLOEXEC);
+  return arena >= 0;
+}
+
+int pinned_arena(void) { return arena; }
+void pinned_freeze(void) { pthread_mutex_lock(&lock); }
+void pinned_thaw(void) { pthread_mutex_unlock(&lock); }
+
+static Range pages_of(Range range) { return (Range){range.start, round_up(range.size, PAGE)}; }
+
+static CUresult share(Channel *channel, Range pages) {
+  return channel->facts.shares_pinned_memory ? send_gpPin(&channel->caller, pages.start, pages.size)
+                                             : CUDA_SUCCESS;
+}
+
+CUresult pinned_share_all(Channel *channel) {
+  size_t count;
+  Allocation *all = address_list(&count);
+  CUresult result = all ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+  for (size_t i = 0; i < count && !result; i++)
+    if (all[i].type == MEMORY_PINNED) result = share(channel, pages_of(all[i].range));
+  free(all);
+  return result;
+}
+
+CUresult pinned_adopt(Vgpu *vgpu) {
+  pinned_freeze();
+  CUresult result = pinned_share_all(vgpu->channel);
+  if (!result) adopted[adopted_count++] = vgpu;
+  pinned_thaw();
+  return result;
+}
+
+// A move holds the lock while it replaces a channel, so channels can be used here without their gates.
+static void discard(Range pages) {
+  for (int i = 0; i < adopted_count; i++)
+    if (adopted[i]->channel->facts.shares_pinned_memory)
+      send_gpUnpin(&adopted[i]->channel->caller, pages.start);
+  mmap((void *)pages.start, pages.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED,
+       -1, 0);
+  fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, pages.start - ARENA, pages.size);
+  space_give(&space, pages);
+}
+
+static CUresult provide(Range pages) {
+  off_t offset = pages.start - ARENA;
+  int flags = MAP_SHARED | MAP_FIXED | MAP_POPULATE;
+  if (TEMP_FAILURE_RETRY(fallocate(arena, 0, offset, pages.size)) ||
+      mmap((void *)pages.start, pages.size, PROT_READ | PROT_WRITE, flags, arena, offset) == MAP_FAILED)
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  for (int i = 0; i < adopted_count; i++) {
+    // One vGPU's fault is no reason to deny the others.
+    CUresult result = share(adopted[i]->channel, pages);
+    if (result && !adopted[i]->channel->caller.failure) return result;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult pinned_allocate(Context *context, size_t size, unsigned flags, void **address) {
+  TRY(vgpu_failure(context->vgpu));
+  if (size / PAGE >= (size_t)sysconf(_SC_PHYS_PAGES)) return CUDA_ERROR_OUT_OF_MEMORY;
+  pinned_freeze();
+  Range range = {space_take(&space, round_up(size, PAGE)), size};
+  CUresult result = range.start ? provide(pages_of(range)) : CUDA_ERROR_OUT_OF_MEMORY;
+  if (!result) result = address_add((Allocation){range, MEMORY_PINNED, context, .flags = flags});
+  if (!result)
+    *address = (void *)range.start;
+  else if (range.start)
+    discard(pages_of(range));
+  pinned_thaw();
+  return result;
+}
+
+static CUresult await_copies(Vgpu *vgpu) {
+  ENTER(channel, vgpu);
+  CUresult result = send_cuCtxSynchronize(&channel->caller);
+  channel_abandon_downloads(channel);
+  return result;
+}
+
+CUresult pinned_free(void *address) {
+  pinned_freeze();
+  int count = adopted_count;
+  pinned_thaw();
+  for (int i = 0; i < count; i++) await_copies(adopted[i]);
+
+  Allocation freed;
+  pinned_freeze();
+  CUresult result = address_remove((uint64_t)address, MEMORY_PINNED, &freed);
+  if (!result) discard(pages_of(freed.range));
+  pinned_thaw();
+  return result ? result : vgpu_failure(freed.context->vgpu);
+}

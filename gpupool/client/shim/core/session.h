@@ -1,0 +1,39 @@
+// This process's part in the session, and its connections to the wrapper, `gpupool run`.
+#pragma once
+#include <pthread.h>
+
+#include "packets.h"
+#include "records.h"
+
+typedef struct {
+  int vgpu_count;
+  uint64_t switch_threshold;  // zero is never
+} Session;
+
+extern Session session;
+
+// gpupool/client/attachment.py has the other half of these.
+typedef enum {
+  SAY_ATTACH = 1,  // value: the vGPU; with the arena
+  SAY_CHANNEL,     // with ring, lifeline and launch counts; with none if there is no executor to be had
+  SAY_THRESHOLD,
+  SAY_GO_ON,
+  SAY_PAUSE,   // with the next ring and lifeline
+  SAY_PAUSED,  // value: a PauseOutcome
+  SAY_COMMIT,
+  SAY_ABORT,
+} Saying;
+
+typedef struct {
+  Saying saying;
+  int descriptor_count, descriptors[MAX_DESCRIPTORS];
+} Message;
+
+CUresult session_start(void);
+// Whether cuInit has succeeded, in this very process.
+CUresult session_check(void);
+int session_connect(void);
+bool session_say(int wrapper, Saying saying, uint32_t value, int descriptor);
+bool session_hear(int wrapper, Message *message);
+// Starts a thread that takes none of the program's signals.
+bool start_thread(pthread_t *thread, void *(*work)(void *), void *argument);

@@ -1,0 +1,16 @@
+// Hands out pieces of an address range, first fit. The caller locks.
+#pragma once
+#include "ranges.h"
+
+typedef struct Gap Gap;
+
+typedef struct {
+  Gap *gaps;  // in order of address
+} Space;
+
+// Returns zero if there is no room. Pieces are aligned as far as all sizes are.
+uint64_t space_take(Space *space, uint64_t size);
+// Also gives an empty Space its range.
+void space_give(Space *space, Range range);
+
+static inline uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }

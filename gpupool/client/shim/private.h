@@ -1,0 +1,22 @@
+// What the driver shim offers the other shims, beyond the driver API.
+#pragma once
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "cuda_abi.h"
+
+// Writes one line to stderr, after "gpupool: ".
+EXPORT void gpupool_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// Names what is not served, unless `named` says that it has been, and returns "not supported".
+EXPORT CUresult gpupool_unserved(const char *what, atomic_bool *named);
+// The usual text of an error code, which the driver and the runtime mostly share. Null if there is none.
+EXPORT const char *gpupool_error_text(int code);
+// An address that copies accept for the variable. Unlike its real one, it leaves the vGPU free to move.
+EXPORT CUresult gpupool_variable_alias(CUmodule module, const char *name, CUdeviceptr *alias, size_t *size);
+EXPORT bool gpupool_module_is_loaded(CUmodule module);
+
+#define NOT_SERVED(what)               \
+  ({                                   \
+    static atomic_bool named_;         \
+    gpupool_unserved((what), &named_); \
+  })
