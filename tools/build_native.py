@@ -71,9 +71,19 @@ def compile_part(part: Part, generated: Path, extra_flags: list[str]) -> None:
     draft = part.output.with_name(f"{part.output.name}.{os.getpid()}")
     compiler = shlex.split(os.environ.get("CC", "cc"))
     includes = [f"-I{generated}", "-Igpupool/wire/ring"]
-    libraries = [native.DRIVER_SHIM] if part.links_driver else []
+    libraries = [str(native.DRIVER_SHIM)] if part.links_driver else []
     relative = [os.path.relpath(path, ROOT) for path in sources]
-    command = [*compiler, *FLAGS, *extra_flags, *includes, *relative, *libraries, *part.flags, "-o", draft]
+    command = [
+        *compiler,
+        *FLAGS,
+        *extra_flags,
+        *includes,
+        *relative,
+        *libraries,
+        *part.flags,
+        "-o",
+        str(draft),
+    ]
     subprocess.run(command, cwd=ROOT, check=True)
     draft.replace(part.output)
 

@@ -103,7 +103,9 @@ def read_driver() -> abi.Abi:
     symbols = sorted(functions | functions_in(parse("cudaProfiler.h")))
     served = [row.name for row in driver.FORWARDED] + driver.IN_SHIM
     table = TypeTable()
-    signatures = {name: table.signature(functions[name]) for name in sorted({*served, *driver.USED_BY_EXECUTOR})}
+    signatures = {
+        name: table.signature(functions[name]) for name in sorted({*served, *driver.USED_BY_EXECUTOR})
+    }
     for each in declarations:
         if each.kind == CursorKind.TYPEDEF_DECL and each.spelling in driver.EXTRA_TYPES:
             table.spell(each.type)

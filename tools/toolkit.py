@@ -1,19 +1,18 @@
 """The pinned CUDA toolkit that tests and maintainers' commands use. Installing needs none."""
 
-import shutil
+import os
 import subprocess
 import sysconfig
 from pathlib import Path
 
 
 def toolkit_root() -> Path:
-    """NVIDIA's wheels from the dev dependencies, or else the toolkit of the nvcc on PATH."""
+    """NVIDIA's wheels from the dev dependencies, or else the machine's own CUDA 13."""
     wheels = Path(sysconfig.get_path("purelib")) / "nvidia" / "cu13"
-    if (wheels / "bin" / "nvcc").exists():
-        return wheels
-    if on_path := shutil.which("nvcc"):
-        return Path(on_path).resolve().parent.parent
-    raise FileNotFoundError("no nvcc was found. Run `uv sync` to fetch one.")
+    for root in (wheels, Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))):
+        if (root / "bin" / "nvcc").exists():
+            return root
+    raise FileNotFoundError("no nvcc was found. Run `uv sync` to fetch one, or set CUDA_HOME.")
 
 
 def runtime_library() -> Path:
@@ -27,6 +26,12 @@ def nvcc(*arguments: str | Path) -> None:
 def build_program(source: Path, output: Path, *flags: str | Path) -> Path:
     """Builds `source` the way `-cudart shared` does, which the wheels' missing libcudart.so rules out."""
     library = runtime_library()
-    link = ["-cudart", "none", f"-L{library.parent}", "-Xlinker", f"-l:{library.name},-rpath,{library.parent}"]
+    link = [
+        "-cudart",
+        "none",
+        f"-L{library.parent}",
+        "-Xlinker",
+        f"-l:{library.name},-rpath,{library.parent}",
+    ]
     nvcc("-O2", source, "-o", output, *link, *flags)
     return output

@@ -23,6 +23,7 @@ CUresult refuse(Departure *departure, const char *format, ...) {
 
 static CUresult explain(Departure *departure, CUresult result) {
   if (result == LINK_LOST) return refuse(departure, "the link to the destination broke");
+  if (result && dispatch_failure()) return refuse(departure, "its GPU has failed with a CUDA error");
   return result ? refuse(departure, "it ended in %s", error_name(result)) : CUDA_SUCCESS;
 }
 

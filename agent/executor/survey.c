@@ -13,10 +13,17 @@ __asm__(".pushsection .rodata\nsurvey_ptx: .incbin \"agent/executor/survey.ptx\"
 
 static CUfunction kernel;
 
+static CUresult launch(SurveyOrder order, unsigned blocks, CUstream stream) {
+  void *packed[] = {EXTRA_BUFFER_POINTER, &order, EXTRA_BUFFER_SIZE, &(size_t){sizeof order}, NULL};
+  return driver.cuLaunchKernel(kernel, blocks, 1, 1, SURVEY_THREADS, 1, 1, 0, stream, NULL, packed);
+}
+
 static CUresult load(void) {
   CUmodule module;
   TRY(driver.cuModuleLoadData(&module, survey_ptx));
-  return driver.cuModuleGetFunction(&kernel, module, "survey");
+  TRY(driver.cuModuleGetFunction(&kernel, module, "survey"));
+  // A first launch may have to compile it, which should not happen during the pause.
+  return launch((SurveyOrder){0}, 1, gpu.own_stream);
 }
 
 CUresult survey_load(void) {
@@ -31,12 +38,10 @@ static CUresult run(SurveyOrder order, const Range *ranges, SurveyFindings *find
   TRY(driver.cuMemsetD8Async(order.findings, 0, sizeof *findings, NULL));
   if (order.range_count)
     TRY(driver.cuMemcpyHtoDAsync_v2(order.ranges, ranges, order.range_count * sizeof *ranges, NULL));
-  void *packed[] = {EXTRA_BUFFER_POINTER, &order, EXTRA_BUFFER_SIZE, &(size_t){sizeof order}, NULL};
   for (Object *block = journal.oldest; block; block = block->newer) {
     if (block->kind != KIND_BLOCK) continue;
     order.start = block->range.start;
-    TRY(driver.cuLaunchKernel(kernel, block->range.size / BYTES_PER_BLOCK, 1, 1, SURVEY_THREADS, 1, 1, 0,
-                              NULL, NULL, packed));
+    TRY(launch(order, block->range.size / BYTES_PER_BLOCK, NULL));
   }
   return driver.cuMemcpyDtoHAsync_v2(findings, order.findings, sizeof *findings, NULL);
 }

@@ -23,6 +23,7 @@ static __device__ bool points_into(Word word, const Word *ranges, Word count) {
 }
 
 extern "C" __global__ void survey(SurveyOrder order) {
+  if (!order.start) return;
   const Word *words = (const Word *)order.start + (Word)blockIdx.x * SURVEY_THREADS * SURVEY_WORDS_PER_THREAD;
   SurveyFindings *findings = (SurveyFindings *)order.findings;
   Word first = 0, second = 0;

@@ -16,10 +16,11 @@
 
 // The kernel, compiled ahead so that building this needs no nvcc.
 extern const char heat_ptx[];
-__asm__(".pushsection .rodata\n"
-        "heat_ptx: .incbin \"examples/heat/heat.ptx\"\n"
-        ".byte 0\n"
-        ".popsection");
+__asm__(
+    ".pushsection .rodata\n"
+    "heat_ptx: .incbin \"examples/heat/heat.ptx\"\n"
+    ".byte 0\n"
+    ".popsection");
 
 typedef struct {
   int size, rounds, steps;
@@ -57,11 +58,16 @@ static int number(const char *text, int largest) {
 static Options parse_options(char **arguments) {
   Options options = {.size = 128, .rounds = 30, .steps = 10};
   while (*++arguments) {
-    if (!strcmp(*arguments, "--size")) options.size = number(*++arguments, 16384);
-    else if (!strcmp(*arguments, "--rounds")) options.rounds = number(*++arguments, 100000);
-    else if (!strcmp(*arguments, "--steps")) options.steps = number(*++arguments, 10000);
-    else if (!strcmp(*arguments, "--paced")) options.paced = true;
-    else usage();
+    if (!strcmp(*arguments, "--size"))
+      options.size = number(*++arguments, 16384);
+    else if (!strcmp(*arguments, "--rounds"))
+      options.rounds = number(*++arguments, 100000);
+    else if (!strcmp(*arguments, "--steps"))
+      options.steps = number(*++arguments, 10000);
+    else if (!strcmp(*arguments, "--paced"))
+      options.paced = true;
+    else
+      usage();
   }
   if (options.size % TILE) usage();
   return options;
@@ -81,7 +87,8 @@ static float *new_grid(int size, float value) {
 
 // Round heaters of differing power, one of them at the centre.
 static Plate new_plate(int size) {
-  Plate plate = {{new_grid(size, ROOM_TEMPERATURE), new_grid(size, ROOM_TEMPERATURE)}, new_grid(size, 0), size};
+  Plate plate = {
+      {new_grid(size, ROOM_TEMPERATURE), new_grid(size, ROOM_TEMPERATURE)}, new_grid(size, 0), size};
   static const struct {
     int x, y;  // in eighths of the side
     float power;
@@ -91,7 +98,8 @@ static Plate new_plate(int size) {
     for (int dy = -radius; dy <= radius; dy++)
       for (int dx = -radius; dx <= radius; dx++)
         if (dx * dx + dy * dy <= radius * radius)
-          plate.heating[(heaters[i].y * size / 8 + dy) * size + heaters[i].x * size / 8 + dx] = heaters[i].power;
+          plate.heating[(heaters[i].y * size / 8 + dy) * size + heaters[i].x * size / 8 + dx] =
+              heaters[i].power;
   return plate;
 }
 
@@ -126,7 +134,8 @@ static float *simulate_on_gpu(const Plate *start, Options options) {
   CUfunction kernel = load_kernel();
   int size = start->size, step = 0;
   size_t bytes = grid_bytes(size);
-  Plate plate = {{upload(start->grids[0], bytes), upload(start->grids[1], bytes)}, upload(start->heating, bytes), size};
+  Plate plate = {
+      {upload(start->grids[0], bytes), upload(start->grids[1], bytes)}, upload(start->heating, bytes), size};
   void *plate_on_gpu = upload(&plate, sizeof plate);
 
   for (int round = 1; round <= options.rounds; round++) {
@@ -136,7 +145,8 @@ static float *simulate_on_gpu(const Plate *start, Options options) {
       CHECK(cuLaunchKernel(kernel, size / TILE, size / TILE, 1, TILE, TILE, 1, 0, NULL, parameters, NULL));
     }
     float centre;
-    CHECK(cuMemcpyDtoH_v2(&centre, on_device(plate.grids[step & 1] + size / 2 * size + size / 2), sizeof centre));
+    CHECK(cuMemcpyDtoH_v2(&centre, on_device(plate.grids[step & 1] + size / 2 * size + size / 2),
+                          sizeof centre));
     printf("step %d of %d, %.1f degrees at the centre\n", step, options.rounds * options.steps, centre);
     fflush(stdout);
   }
@@ -156,7 +166,8 @@ static float *simulate_on_cpu(Plate *plate, int steps) {
         float south = y < size - 1 ? here[size] : ROOM_TEMPERATURE;
         float west = x > 0 ? here[-1] : ROOM_TEMPERATURE;
         float east = x < size - 1 ? here[1] : ROOM_TEMPERATURE;
-        plate->grids[~step & 1][cell] = next_temperature(*here, north, south, west, east, plate->heating[cell]);
+        plate->grids[~step & 1][cell] =
+            next_temperature(*here, north, south, west, east, plate->heating[cell]);
       }
   return plate->grids[steps & 1];
 }
@@ -169,7 +180,9 @@ int main(int count, char **arguments) {
   const float *result = simulate_on_gpu(&plate, options);
   const float *reference = simulate_on_cpu(&plate, steps);
   for (int cell = 0; cell < cells; cell++) wrong += result[cell] != reference[cell];
-  if (wrong) printf("Wrong: %d of %d cells differ from the CPU reference.\n", wrong, cells);
-  else printf("Correct: after %d steps, all %d cells equal the CPU reference exactly.\n", steps, cells);
+  if (wrong)
+    printf("Wrong: %d of %d cells differ from the CPU reference.\n", wrong, cells);
+  else
+    printf("Correct: after %d steps, all %d cells equal the CPU reference exactly.\n", steps, cells);
   return wrong != 0;
 }

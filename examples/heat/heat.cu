@@ -21,7 +21,7 @@ extern "C" __global__ void diffuse(const Plate *plate, int step) {
   if (row == TILE) tile[TILE + 1][column] = temperature_at(before, size, x, y + 1);
   __syncthreads();
 
-  after[y * size + x] = next_temperature(tile[row][column], tile[row - 1][column], tile[row + 1][column],
-                                         tile[row][column - 1], tile[row][column + 1],
-                                         plate->heating[y * size + x]);
+  after[y * size + x] =
+      next_temperature(tile[row][column], tile[row - 1][column], tile[row + 1][column], tile[row][column - 1],
+                       tile[row][column + 1], plate->heating[y * size + x]);
 }

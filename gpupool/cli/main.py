@@ -9,7 +9,7 @@ import typer
 
 from gpupool.cli import demo, listing, login, move, run, server, up
 from gpupool.cli.output import complain
-from gpupool.errors import PoolError
+from gpupool.errors import WRAPPER_FAILURE, PoolError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -51,7 +51,7 @@ app.command(context_settings={"ignore_unknown_options": True, "allow_intersperse
 def main() -> None:
     command = sys.argv[1] if len(sys.argv) > 1 else ""
     # Under `run`, the small exit statuses are the program's.
-    own_failure = run.WRAPPER_FAILURE if command == "run" else None
+    own_failure = WRAPPER_FAILURE if command == "run" else None
     try:
         status = app(prog_name="gpupool", standalone_mode=False)
         sys.stdout.flush()

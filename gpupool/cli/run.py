@@ -12,7 +12,6 @@ from gpupool.errors import PoolError
 from gpupool.sizes import parse_size
 from gpupool.wire.api import MAX_VGPUS, Policy
 
-WRAPPER_FAILURE = 125
 MOST_LAUNCHES = (1 << 63) - 1
 
 

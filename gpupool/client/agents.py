@@ -49,7 +49,8 @@ def find_own_agent() -> tuple[Path, Identity] | None:
 
 
 def _ask_afar(lease: Lease, request: Request, timeout: float | None) -> bytes:
-    with zmq.Context.instance().socket(zmq.DEALER) as agent:
+    context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+    with context.socket(zmq.DEALER) as agent:
         agent.linger = 0
         agent.reconnect_ivl = -1
         agent.maxmsgsize = MAX_MESSAGE_BYTES

@@ -59,13 +59,14 @@ def run(options: RunOptions) -> int:
         for vgpu in session.vgpus:
             vgpu.lease.check()
         mask = program.hold_signals()
-        session.start()
         settings = {
             "GPUPOOL_SESSION_SOCKET": session.socket_name,
             "GPUPOOL_VGPUS": str(len(session.vgpus)),
             "GPUPOOL_SWITCH_THRESHOLD": str(options.switch_threshold),
         }
-        status = program.wait(program.start(path, options.command, program.shim_environment(settings), mask))
+        child = program.start(path, options.command, program.shim_environment(settings), mask)
+        session.serve()
+        status = program.wait(child)
     finally:
         session.finish(status if status >= 0 else 128 - status)
     # A program that ignores CUDA's errors has not succeeded.

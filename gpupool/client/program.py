@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -46,10 +47,18 @@ def hold_signals() -> Iterable[int]:
     return signal.pthread_sigmask(signal.SIG_BLOCK, {*FORWARDED, signal.SIGCHLD})
 
 
-def start(path: str, command: list[str], environment: Mapping[str, str], mask: Iterable[int]) -> int:
-    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+def start(
+    path: str, command: list[str], environment: Mapping[str, str], mask: Iterable[int]
+) -> subprocess.Popen[bytes]:
+    """It forks, so this too comes before any thread. posix_spawn would leave libc's own signals ignored."""
     try:
-        return os.posix_spawn(path, command, environment, setsigmask=mask, setsigdef=ignored_by_python)
+        return subprocess.Popen(
+            command,
+            executable=path,
+            env=environment,
+            close_fds=False,
+            preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, mask),
+        )
     except OSError as error:
         raise PoolError(
             f"cannot start {command[0]!r} ({error.strerror}). "
@@ -57,14 +66,12 @@ def start(path: str, command: list[str], environment: Mapping[str, str], mask: I
         ) from None
 
 
-def wait(pid: int) -> int:
+def wait(program: subprocess.Popen[bytes]) -> int:
     """Returns its exit code, or minus the signal that killed it."""
-    while True:
-        ended, status = os.waitpid(pid, os.WNOHANG)
-        if ended:
-            return os.waitstatus_to_exitcode(status)
+    while (status := program.poll()) is None:
         info = signal.sigwaitinfo({*FORWARDED, signal.SIGCHLD})
         # A terminal's keys reach the whole process group by themselves, but its hang-up may not.
         from_keyboard = info.si_code == SENT_BY_KERNEL and info.si_signo in (signal.SIGINT, signal.SIGQUIT)
         if info.si_signo in FORWARDED and not from_keyboard:
-            os.kill(pid, info.si_signo)
+            program.send_signal(info.si_signo)
+    return status

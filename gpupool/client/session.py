@@ -50,14 +50,14 @@ class Session:
         # The shims count launches here, so that --switch-threshold counts those of all processes.
         self._launch_counts = os.memfd_create("gpupool-launches", os.MFD_CLOEXEC)
         os.ftruncate(self._launch_counts, 8 * MAX_VGPUS)
+        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._listener.bind(f"\0{self.socket_name}")
+        self._listener.listen(128)
 
-    def start(self) -> None:
-        listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        listener.bind(f"\0{self.socket_name}")
-        listener.listen(128)
+    def serve(self) -> None:
         for vgpu in self.vgpus:
             vgpu.lease.keep_alive(self._take_news)
-        _in_background(self._accept, listener)
+        _in_background(self._accept)
         _in_background(orders.follow_orders, self._pool, self._id, self._carry_out, self._over)
 
     def finish(self, exit_code: int) -> None:
@@ -103,9 +103,9 @@ class Session:
                 if known and channel.executor not in (executors or ()):
                     channel.cut()
 
-    def _accept(self, listener: socket.socket) -> None:
+    def _accept(self) -> None:
         while True:
-            connection, _ = listener.accept()
+            connection, _ = self._listener.accept()
             _, uid, _ = _PEER.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size))
             if uid == os.geteuid():
                 _in_background(self._serve, connection)

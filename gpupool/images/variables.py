@@ -13,7 +13,8 @@ from typing import BinaryIO, NamedTuple
 
 from gpupool.images import ImageError, elf, fatbin
 
-_HEAP_FUNCTIONS = frozenset({"malloc", "free", "__nv_aligned_device_malloc"})
+# Not `free`: every virtual destructor refers to it, and it has nothing to free unless these are called.
+_HEAP_FUNCTIONS = frozenset({"malloc", "__nv_aligned_device_malloc"})
 # Bank 3 holds __constant__ variables. The other banks are the compiler's and never change.
 _VARIABLE_SECTIONS = frozenset({".nv.global", ".nv.global.init", ".nv.constant3"})
 

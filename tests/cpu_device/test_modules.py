@@ -46,10 +46,13 @@ def test_ptx_that_nvcc_does_not_write(shared_device):
     .func leave() { exit; }
     .entry k(.param .u64 .ptr .global .align 4 out) .reqntid 1 {
         .reg .v2 .f32 v;
+        .reg .f32 given, scaled;
         .reg .u64 p;
         ld.param.u64 p, [out];
         ld.const.f32 v.x, [grid + 4];
-        call (v.y), scale, (v.x, 010);
+        mov.f32 given, v.x;
+        call (scaled), scale, (given, 010);
+        mov.f32 v.y, scaled;
         st.global.v2.f32 [p], v;
         call leave;
         st.global.f32 [p], 0.0;

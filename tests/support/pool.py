@@ -187,6 +187,11 @@ class Pool(Home):
             raise
         self.url = self.api.url
 
+    def end_commands(self) -> None:
+        """Ends what `start` has started, but for the pool itself."""
+        self._end_commands([command for command in self._started if command is not self.up])
+        self._started = [self.up]
+
     def agent(self, node: str) -> psutil.Process:
         (agent,) = (agent for agent in self.agents() if ("--name", node) in pairwise(_command_line(agent)))
         return agent

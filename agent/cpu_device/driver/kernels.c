@@ -11,16 +11,26 @@ static CUresult kernel_ready(CUfunction kernel) {
 
 static int attribute_of(const Kernel *kernel, CUfunction_attribute attribute) {
   switch (attribute) {
-    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return kernel->max_threads;
-    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return kernel->shared_size;
-    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return kernel->constant_size;
-    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return kernel->local_size;
-    case CU_FUNC_ATTRIBUTE_NUM_REGS: return NOMINAL_REGISTERS;
-    case CU_FUNC_ATTRIBUTE_PTX_VERSION: return kernel->architecture;
-    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return ARCHITECTURE;
-    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return kernel->max_dynamic_shared_size;
-    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return kernel->carveout;
-    default: return 0;
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+      return kernel->max_threads;
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
+      return kernel->shared_size;
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
+      return kernel->constant_size;
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
+      return kernel->local_size;
+    case CU_FUNC_ATTRIBUTE_NUM_REGS:
+      return NOMINAL_REGISTERS;
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION:
+      return kernel->architecture;
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
+      return ARCHITECTURE;
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      return kernel->max_dynamic_shared_size;
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      return kernel->carveout;
+    default:
+      return 0;
   }
 }
 

@@ -36,8 +36,10 @@ uint8_t *thread_bytes(Thread *thread, uint64_t address, uint32_t size, Access ac
   const Spaces *spaces = &thread->spaces;
   uint64_t offset = address % WINDOW_SIZE;
   switch (address - offset) {
-    case LOCAL_WINDOW: return within(spaces->local, spaces->local_size, offset, size);
-    case SHARED_WINDOW: return within(spaces->shared, spaces->shared_size, offset, size);
+    case LOCAL_WINDOW:
+      return within(spaces->local, spaces->local_size, offset, size);
+    case SHARED_WINDOW:
+      return within(spaces->shared, spaces->shared_size, offset, size);
     case PARAMETER_WINDOW:
       return access == ACCESS_READ ? within(spaces->parameters, spaces->parameters_size, offset, size) : NULL;
   }

@@ -57,12 +57,18 @@ uint64_t warp_barrier(Thread *thread, uint32_t number, uint32_t count, bool wait
 
 static int64_t combine(Meeting meeting, int64_t a, int64_t b) {
   switch (meeting) {
-    case MEET_MIN: return a < b ? a : b;
-    case MEET_MAX: return a > b ? a : b;
-    case MEET_AND: return a & b;
-    case MEET_OR: return a | b;
-    case MEET_XOR: return a ^ b;
-    default: return a + b;
+    case MEET_MIN:
+      return a < b ? a : b;
+    case MEET_MAX:
+      return a > b ? a : b;
+    case MEET_AND:
+      return a & b;
+    case MEET_OR:
+      return a | b;
+    case MEET_XOR:
+      return a ^ b;
+    default:
+      return a + b;
   }
 }
 

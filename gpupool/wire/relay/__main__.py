@@ -54,6 +54,8 @@ def main() -> None:
         with contextlib.suppress(OSError):
             side.lifeline.send(str(ended).encode()[:MAX_LAST_WORD])
     finally:
+        # The wrapper must be able to see the hang-up by the time that the program sees its error.
+        side.lifeline.shutdown(socket.SHUT_RDWR)
         side.close()
         meeting.close()
 

@@ -95,7 +95,7 @@ class AcceptedLane:
 
     def send(self, frame: Bytes) -> None:
         self._socket.send(self._peer, _MORE)
-        self._socket.send(frame, copy=not self._bulk)
+        self._socket.send(frame, 0, copy=not self._bulk)
 
     def receive(self) -> Bytes | None:
         socket = self._socket

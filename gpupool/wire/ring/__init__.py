@@ -29,8 +29,8 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
 @cache
 def _library() -> ctypes.PyDLL:
     """Calls keep the GIL, which is cheaper than handing it over. The wait alone gives it up."""
-    library = ctypes.PyDLL(native.RING_LIBRARY)
-    library.relay_wait = ctypes.CDLL(native.RING_LIBRARY).relay_wait  # type: ignore[attr-defined]
+    library = ctypes.PyDLL(str(native.RING_LIBRARY))
+    library.relay_wait = ctypes.CDLL(str(native.RING_LIBRARY)).relay_wait  # type: ignore[attr-defined]
     for name, (result, arguments) in _SIGNATURES.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments

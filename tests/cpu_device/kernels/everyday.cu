@@ -1,6 +1,7 @@
 // Kernels whose threads work alone.
-#include <cstdio>
 #include <cuda_fp16.h>
+
+#include <cstdio>
 
 #define KERNEL extern "C" __global__ void
 

@@ -22,7 +22,8 @@ KERNEL multiply(const int *a, const int *b, int *c, long size) {
 
 KERNEL barrier_votes(int4 *out) {
   int i = threadIdx.x;
-  int count = __syncthreads_count(i % 3 == 0), all = __syncthreads_and(i < 70), any = __syncthreads_or(i == 69);
+  int count = __syncthreads_count(i % 3 == 0), all = __syncthreads_and(i < 70),
+      any = __syncthreads_or(i == 69);
   __shared__ int last;
   if (i % 32 >= 20 || i / 32 == 1) return;
   if (i == 68) last = 77;

@@ -61,10 +61,18 @@ typedef u64 sixteen_bytes __attribute__((vector_size(16), aligned(1)));
 // Copies with one access to each side, up to the 16 bytes that a GPU also keeps together.
 #define COPY_WHOLE(to_qualifier, to, from_qualifier, from, size)                                 \
   switch (size) {                                                                                \
-    case 1: *(to_qualifier u8 *)to = *(from_qualifier u8 *)from; break;                          \
-    case 2: *(to_qualifier u16 *)to = *(from_qualifier u16 *)from; break;                        \
-    case 4: *(to_qualifier u32 *)to = *(from_qualifier u32 *)from; break;                        \
-    case 8: *(to_qualifier u64 *)to = *(from_qualifier u64 *)from; break;                        \
+    case 1:                                                                                      \
+      *(to_qualifier u8 *)to = *(from_qualifier u8 *)from;                                       \
+      break;                                                                                     \
+    case 2:                                                                                      \
+      *(to_qualifier u16 *)to = *(from_qualifier u16 *)from;                                     \
+      break;                                                                                     \
+    case 4:                                                                                      \
+      *(to_qualifier u32 *)to = *(from_qualifier u32 *)from;                                     \
+      break;                                                                                     \
+    case 8:                                                                                      \
+      *(to_qualifier u64 *)to = *(from_qualifier u64 *)from;                                     \
+      break;                                                                                     \
     default:                                                                                     \
       for (u32 part = 0; part < size / 16; part++)                                               \
         ((to_qualifier sixteen_bytes *)to)[part] = ((from_qualifier sixteen_bytes *)from)[part]; \

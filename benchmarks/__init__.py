@@ -1,0 +1,1 @@
+"""Speed on a real GPU, against native runs: `python -m benchmarks`."""

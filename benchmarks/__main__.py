@@ -1,0 +1,38 @@
+"""Measures gpupool against native runs on this GPU, and prints the tables of docs/performance.md."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pynvml
+
+from benchmarks import calls, move
+from benchmarks.pool import running_pool
+from gpupool_agent.nvml import has_gpu
+from tools.toolkit import build_program
+
+WORKLOADS = Path(__file__).parent / "workloads"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5, help="of calls.cu, each way (default: 5)")
+    parser.add_argument("--moves", type=int, default=3, help="of hot_set.cu; each needs 16 GiB (default: 3)")
+    arguments = parser.parse_args()
+    if not has_gpu():
+        sys.exit("gpupool: benchmarks need an NVIDIA GPU. The CPU device gives no speed figures.")
+    pynvml.nvmlInit()
+    card = pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByIndex(0))
+    print(f"{card}, driver {pynvml.nvmlSystemGetDriverVersion()}, {os.cpu_count()} cores", flush=True)
+    parts = [("calls", calls.report, arguments.rounds), ("hot_set", move.report, arguments.moves)]
+    with tempfile.TemporaryDirectory() as folder, running_pool():
+        for name, report, rounds in parts:
+            if rounds > 0:
+                print()
+                report(build_program(WORKLOADS / f"{name}.cu", Path(folder) / name, "-arch=native"), rounds)
+
+
+if __name__ == "__main__":
+    main()

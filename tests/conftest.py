@@ -1,0 +1,20 @@
+import os
+
+import pytest
+
+from gpupool_agent.nvml import has_gpu
+
+
+def pytest_collection_modifyitems(items):
+    if not has_gpu():
+        for item in items:
+            if item.get_closest_marker("gpu"):
+                item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_kernel_cache(tmp_path_factory):
+    """Spares each pool's CPU devices compiling the same kernels again."""
+    os.environ["GPUPOOL_CPU_CACHE"] = str(tmp_path_factory.mktemp("cpu-kernels"))
+    yield
+    del os.environ["GPUPOOL_CPU_CACHE"]

@@ -1,0 +1,104 @@
+"""The executor trusts nothing in its ring. The test stands where the shim would."""
+
+import os
+import select
+import socket
+import struct
+
+import pytest
+
+from gpupool.cudaspec import driver, internal
+from gpupool.wire.leases import StartExecutor
+from gpupool.wire.ring import RelaySide, create_ring, last_word
+from tests.agent.harness import Node, Server
+from tests.support.pool import wait_until
+
+CALLS = {row.name: number for number, row in enumerate([*driver.FORWARDED, *internal.ROWS])}
+WINDOW, BLOCK = 0x2000_0000_0000, 2 << 20
+INVALID_VALUE, INVALID_IMAGE, INVALID_HANDLE = 1, 200, 400
+REPLY = struct.Struct("<IIIIQ")
+
+
+class Shim:
+    def __init__(self, node):
+        self.lifeline, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        ring, arena = create_ring(), os.memfd_create("arena")
+        with theirs:
+            node.ask_locally(node.lease().request(StartExecutor, 0), [ring, theirs.fileno(), arena])
+        os.close(arena)
+        # A relay's side of a ring is the opposite of its neighbour's.
+        side = RelaySide(ring, self.lifeline, beside_caller=False)
+        self._calls, self._replies = side.incoming[0], side.outgoing[0]
+        self._written = self._read = 0
+
+    def send(self, call, body, size=None):
+        record = struct.pack("<IIQ", len(body) if size is None else size, 1, CALLS.get(call, call)) + body
+        self._calls.data[self._written : self._written + len(record)] = record
+        self._written += len(record)
+        self._calls.publish(self._written)
+
+    def call(self, call, body):
+        self.send(call, body)
+        wait_until(lambda: REPLY.unpack_from(self._replies.data, self._read)[1], "a reply")
+        size, _, result, _, _ = REPLY.unpack_from(self._replies.data, self._read)
+        self._read += REPLY.size + size
+        return result
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    homes = tmp_path_factory.mktemp("homes")
+    with Server(homes / "server") as server, Node(homes / "node", server, "node1") as node:
+        yield node.join()
+
+
+@pytest.fixture
+def shim(node):
+    shim = Shim(node)
+    assert shim.call("gpMapBlock", struct.pack("<IxxxxQQ", 2, WINDOW, BLOCK)) == 0
+    with shim.lifeline:
+        yield shim
+
+
+@pytest.mark.parametrize(
+    ("call", "body", "size", "flaw"),
+    [
+        (9999, b"", None, "call 9999"),
+        ("cuCtxSynchronize", b"", 0xFFFFFFFF, "of 4294967295 bytes"),
+        ("gpMapBlock", b"\0", None, "too short"),
+        ("gpMapBlock", struct.pack("<IxxxxQQ", 2, WINDOW + BLOCK, BLOCK), None, "object 2 cannot be new"),
+        ("gpUploadInline", struct.pack("<IxxxxQQ", 0, WINDOW, 64) + b"abc", None, "wrong length"),
+        ("gpDownloadInline", struct.pack("<IxxxxQQ", 0, WINDOW, BLOCK), None, "asks for too much"),
+        ("gpFindKernel", struct.pack("<II", 3, 2) + b"name", None, "endless name"),
+    ],
+)
+def test_a_malformed_record_ends_the_executor_with_a_reason(shim, call, body, size, flaw):
+    shim.send(call, body, size)
+    assert select.select([shim.lifeline], [], [], 30)[0]
+    reason = last_word(shim.lifeline)
+    assert "bad record" in reason and flaw in reason
+
+
+@pytest.mark.parametrize(
+    ("call", "body", "result"),
+    [
+        ("gpDownloadInline", struct.pack("<IxxxxQQ", 0, WINDOW + BLOCK - 4, 8), INVALID_VALUE),
+        ("gpDownloadInline", struct.pack("<IxxxxQQ", 0, 0x5555_5555_4000, 8), INVALID_VALUE),
+        ("gpDownloadInline", struct.pack("<IxxxxQQ", 0, 1 << 63 | 2 << 40, 8), INVALID_HANDLE),
+        ("gpDownloadInline", struct.pack("<IxxxxQQ", 2, WINDOW, 8), INVALID_HANDLE),
+        ("gpDownloadPinned", struct.pack("<IxxxxQQQ", 0, 0x4000_0000_0000, WINDOW, 8), INVALID_VALUE),
+        ("cuMemsetD32Async", struct.pack("<IxxxxQIxxxxQ", 0, WINDOW, 0, 1 << 62), INVALID_VALUE),
+        ("gpMapBlock", struct.pack("<IxxxxQQ", 3, WINDOW, BLOCK), INVALID_VALUE),
+        ("gpMapBlock", struct.pack("<IxxxxQQ", 3, WINDOW - BLOCK, BLOCK), INVALID_VALUE),
+        ("gpPin", struct.pack("<QQ", 0x5555_5555_4000, 4096), INVALID_VALUE),
+        ("cuEventQuery", struct.pack("<I", 0xFFFFFFFF), INVALID_HANDLE),
+        (
+            "gpLoadModule",
+            struct.pack("<IxxxxQ", 3, 16) + struct.pack("<IHHQ", 0xBA55ED50, 1, 16, 99),
+            INVALID_IMAGE,
+        ),
+    ],
+)
+def test_addresses_and_handles_that_are_not_the_programs_are_refused(shim, call, body, result):
+    assert shim.call(call, body) == result
+    assert shim.call("gpDownloadInline", struct.pack("<IxxxxQQ", 0, WINDOW + BLOCK - 8, 8)) == 0

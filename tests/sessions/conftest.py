@@ -1,0 +1,48 @@
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from gpupool import native
+from tests.support.pool import Pool, wait_until
+from tools.toolkit import build_program, nvcc
+
+PROGRAMS = Path(__file__).parent.parent / "programs"
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    """Builds one of tests/programs with nvcc, once. One with a file of kernels uses the driver API."""
+    folder = tmp_path_factory.mktemp("programs")
+
+    @cache
+    def build(name):
+        if not (kernels := PROGRAMS / f"{name}_kernels.cu").exists():
+            return build_program(PROGRAMS / f"{name}.cu", folder / name)
+        for kind in ("ptx", "fatbin"):
+            nvcc(f"-{kind}", kernels, "-o", folder / f"{name}.{kind}")
+        # Linking leaves only the name libcuda.so.1, so a native run gets the real one.
+        return build_program(PROGRAMS / f"{name}.cu", folder / name, "-Xlinker", native.DRIVER_SHIM)
+
+    return build
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def running_pool(device, tmp_path_factory):
+    with Pool(tmp_path_factory.mktemp("pool"), cpu=device == "cpu", nodes=3, grace=4) as pool:
+        yield pool
+
+
+@pytest.fixture
+def pool(running_pool):
+    """Three nodes, of which node1 is this machine. Each test must leave no lease and no process."""
+    yield running_pool
+    running_pool.end_commands()
+    wait_until(lambda: not running_pool.sessions(), "its sessions to end")
+    wait_until(lambda: not running_pool.executors() and not running_pool.relays(), "their processes to end")
+    wait_until(lambda: all(gpu["state"] == "free" for gpu in running_pool.gpus()), "their leases to end")

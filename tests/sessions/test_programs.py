@@ -1,0 +1,96 @@
+"""Each program runs locally, remotely, and moved at every checkpoint. On a GPU, a native run is the judge."""
+
+import subprocess
+from itertools import cycle
+from pathlib import Path
+
+import pytest
+
+from tests.sessions.runs import Run
+from tools.toolkit import nvcc, runtime_library
+
+EXPECTED = Path(__file__).parent / "expected"
+PROGRAMS = ["devices", "copies", "pointers", "variables", "streams", "threads", "errors", "driver", "forks"]
+
+
+def run_natively(*command):
+    return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=120)
+
+
+@pytest.mark.parametrize("way", ["local", "remote", "moved"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_program_gives_its_native_results(pool, device, program, name, way):
+    run = Run(pool, program(name), node="node1" if way == "local" else "node2")
+    # Home, away, and from one remote node to another.
+    route = cycle(["local", "node3", "node2"])
+    while run.reach_checkpoint():
+        assert len(pool.executors()) == 1
+        if way == "moved":
+            run.move(next(route))
+        else:
+            assert len(pool.relays()) == (0 if way == "local" else 2)
+        run.go_on()
+    run.finish_well()
+    if (expected := EXPECTED / f"{name}.txt").exists():
+        assert run.stdout == expected.read_text()
+    if device == "gpu":
+        assert run.stdout == run_natively(program(name)).stdout
+        assert run.stderr == ""
+    assert (run.session["state"], run.session["exit_code"]) == ("finished", 0)
+
+
+@pytest.mark.parametrize("node", ["node1", "node2"])
+@pytest.mark.parametrize("fault", ["wild", "misaligned", "assert"])
+def test_a_kernels_fault_is_a_sticky_error_that_harms_no_other_session(pool, device, program, fault, node):
+    bystander = Run(pool, program("counter"), 4, 10, 1, node=node).at_checkpoint()
+    run = Run(pool, program("faults"), fault, node=node).at_checkpoint()
+    assert run.try_move("node3").reason == "its GPU has failed with a CUDA error"
+    assert run.finish() == 3
+    assert run.stdout == (EXPECTED / f"faults_{fault}.txt").read_text()
+    assert ("Assertion `value == 42` failed." in run.stderr) == (fault == "assert")
+    if device == "gpu":
+        natively = run_natively(program("faults"), fault)
+        assert (run.stdout, run.stderr) == (natively.stdout, natively.stderr)
+    bystander.finish_well()
+
+
+def test_two_gpus_on_two_nodes_work_together_and_move_apart(pool, program):
+    run = Run(pool, program("two_gpus"), node=None, options=["--gpus", 2]).at_checkpoint()
+    first, second = run.nodes
+    assert first == "node1" != second
+    run.move("local", vgpu=1)
+    run.go_on()
+    run.at_checkpoint().move(second, vgpu=0)
+    assert run.nodes == [second, "node1"]
+    run.finish_well()
+
+
+def test_a_script_runs_several_programs_in_turn_and_at_once(pool, program):
+    counter = f"{program('counter')} 4 10 0"
+    run = Run(pool, "sh", "-c", f"{counter}; {counter} & {counter} & wait")
+    run.finish_well()
+    assert run.stdout == "ok\n" * 3
+
+
+def test_the_memory_limit_covers_all_of_a_sessions_processes(pool, program):
+    counter = program("counter")
+    script = f"{counter} 40 1 1 | {{ read held; {counter} 40 1 0; {counter} 20 1 0; echo checkpoint; cat; }}"
+    run = Run(pool, "sh", "-c", script, options=["--memory", "64M"]).at_checkpoint()
+    run.finish_well()
+    assert run.stdout.split() == ["cudaErrorMemoryAllocation", "ok", "checkpoint", "ok"]
+
+
+def test_a_call_that_is_not_served_is_named_once(pool, program):
+    run = Run(pool, program("unserved"))
+    assert (run.finish(), run.stdout) == (4, "cudaErrorNotSupported\n")
+    (line,) = run.stderr.splitlines()
+    assert line.startswith("gpupool: cudaImportExternalMemory is not served")
+
+
+def test_a_static_runtime_is_told_how_to_build(pool, tmp_path):
+    source = Path(__file__).parent.parent / "programs" / "counter.cu"
+    nvcc(source, "-o", tmp_path / "static", f"-L{runtime_library().parent}")
+    run = Run(pool, tmp_path / "static", 4, 1, 0)
+    assert run.finish() == 2
+    (line,) = run.stderr.splitlines()
+    assert "-cudart shared" in line
