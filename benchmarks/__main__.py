@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pynvml
 
-from benchmarks import calls, move
+from benchmarks import calls, move, release
 from benchmarks.pool import running_pool
 from gpupool_agent.nvml import has_gpu
 from tools.toolkit import build_program
@@ -19,19 +19,26 @@ WORKLOADS = Path(__file__).parent / "workloads"
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="of calls.cu, each way (default: 5)")
-    parser.add_argument("--moves", type=int, default=3, help="of hot_set.cu; each needs 16 GiB (default: 3)")
+    parser.add_argument("--moves", type=int, default=3, help="of hot_set.cu, which needs 16 GiB (default: 3)")
     arguments = parser.parse_args()
     if not has_gpu():
         sys.exit("gpupool: benchmarks need an NVIDIA GPU. The CPU device gives no speed figures.")
     pynvml.nvmlInit()
     card = pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByIndex(0))
     print(f"{card}, driver {pynvml.nvmlSystemGetDriverVersion()}, {os.cpu_count()} cores", flush=True)
-    parts = [("calls", calls.report, arguments.rounds), ("hot_set", move.report, arguments.moves)]
     with tempfile.TemporaryDirectory() as folder, running_pool():
-        for name, report, rounds in parts:
+        single_calls, hot_set = (
+            build_program(WORKLOADS / f"{name}.cu", Path(folder) / name, "-arch=native")
+            for name in ("calls", "hot_set")
+        )
+        for report, program, rounds in (
+            (calls.report, single_calls, arguments.rounds),
+            (move.report, hot_set, arguments.moves),
+            (release.report, hot_set, arguments.moves),
+        ):
             if rounds > 0:
                 print()
-                report(build_program(WORKLOADS / f"{name}.cu", Path(folder) / name, "-arch=native"), rounds)
+                report(program, rounds)
 
 
 if __name__ == "__main__":

@@ -29,8 +29,9 @@ def report(program: Path, rounds: int) -> None:
     print("|---|---|---|---|---|---|")
     for number in range(1, rounds + 1):
         run = _moved_run(program)
+        rate = run["bytes"] / run["pause_ms"] / 1e6
         print(
             f"| {number} | {run['bytes'] / 2**30:.2f} GiB | {run['pause_ms']:.0f} ms "
-            f"| {run['longest_ms']:.0f} ms | {run['bytes'] / run['pause_ms'] / 1e6:.1f} GB/s | {run['wrong_words']:.0f} |",
+            f"| {run['longest_ms']:.0f} ms | {rate:.1f} GB/s | {run['wrong_words']:.0f} |",
             flush=True,
         )

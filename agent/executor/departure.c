@@ -66,10 +66,12 @@ static CUresult replay_journal(Departure *departure) {
 
 static CUresult send_memory(Departure *departure) {
   Caller *destination = &departure->destination;
+  Pipe *uploads = &destination->ring.pipes[PIPE_UPLOADS];
   for (Object *block = journal.oldest; block; block = block->newer) {
     if (block->kind != KIND_BLOCK) continue;
     TRY(send_gpUpload(destination, block->range.start, block->range.size, 0));
-    TRY(download_into(&destination->ring.pipes[PIPE_UPLOADS], block->range.start, block->range.size));
+    TRY(download_into(uploads, block->range.start, block->range.size));
+    pipe_publish(uploads);
     departure->bytes_sent += block->range.size;
   }
   return CUDA_SUCCESS;

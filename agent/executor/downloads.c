@@ -54,14 +54,16 @@ static void recycle(Buffer *buffer) {
 void downloads_deliver_finished(void) {
   if (!undelivered) return;
   pthread_mutex_lock(&delivering);
+  size_t delivered = 0;
   for (Buffer *buffer = take_finished(), *next; buffer; buffer = next) {
     next = buffer->next;
     pipe_write(downloads, &buffer->piece, sizeof buffer->piece);
     pipe_write(downloads, buffer->bytes, buffer->piece.size);
     recycle(buffer);  // before the shim can see that it is done, and count on the buffer
-    pipe_publish(downloads);
-    undelivered--;
+    delivered++;
   }
+  if (delivered) pipe_publish(downloads);
+  undelivered -= delivered;
   pthread_mutex_unlock(&delivering);
 }
 
@@ -127,7 +129,7 @@ CUresult download_into(Pipe *pipe, CUdeviceptr source, size_t size) {
     if (!result) result = driver.cuStreamSynchronize(gpu.own_stream);
     done += room.size;
     pipe->position += room.size;
-    pipe_publish(pipe);
+    pipe_publish_stripes(pipe);
   }
   return result;
 }
@@ -140,6 +142,7 @@ CUresult serve_gpDownload(uint64_t download, CUdeviceptr source, size_t size, CU
     pthread_mutex_lock(&delivering);
     pipe_write(downloads, &piece, sizeof piece);
     result = download_into(downloads, source + offset, piece.size);
+    if (result || offset + piece.size == size) pipe_publish(downloads);
     pthread_mutex_unlock(&delivering);
   }
   return result;

@@ -6,5 +6,5 @@
 bool downloads_start(Pipe *pipe);
 // Puts every queued download that the GPU has finished into the pipe.
 void downloads_deliver_finished(void);
-// Copies device memory straight into a pinned pipe, and publishes it.
+// Copies device memory straight into a pinned pipe, and publishes its whole stripes.
 CUresult download_into(Pipe *pipe, CUdeviceptr source, size_t size);

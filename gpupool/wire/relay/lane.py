@@ -10,7 +10,7 @@ from gpupool.wire.relay.seal import Bytes
 
 BULK_LANES = 4
 LANES = 1 + BULK_LANES
-MAX_FRAME_SIZE = (1 << 20) + 4096
+MAX_FRAME_SIZE = (2 << 20) + 4096  # a bulk stripe, with its header and seal
 # Long enough for a goodbye to leave.
 LINGER_MS = 300
 

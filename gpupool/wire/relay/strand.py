@@ -7,10 +7,6 @@ from gpupool.wire.relay.frames import DATA, HEADER, OVERHEAD, SealedLane
 from gpupool.wire.relay.seal import Bytes
 from gpupool.wire.ring import Pipe, RelaySide
 
-# Each divides its pipes' sizes, so that no frame wraps.
-RECORD_STRIPE = 64 << 10
-BULK_STRIPE = 1 << 20
-
 
 class Strand:
     def __init__(
@@ -21,7 +17,7 @@ class Strand:
         self._released = side.released
         self._outgoing: Pipe = side.outgoing[bulk]
         self._incoming: Pipe = side.incoming[bulk]
-        self._stripe = BULK_STRIPE if bulk else RECORD_STRIPE
+        self._stripe = min(self._outgoing.stripe, self._incoming.stripe)
         self._turn, self._turns = turn, turns
         # The next position that is this lane's to send, and to receive.
         self.to_send = self._own_from(sent)

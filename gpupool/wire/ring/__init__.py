@@ -19,6 +19,7 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "relay_pipe": (c_void_p, [c_void_p, c_bool, c_bool]),
     "relay_pipe_data": (c_void_p, [c_void_p]),
     "relay_pipe_size": (c_uint64, [c_void_p]),
+    "relay_pipe_stripe": (c_uint64, [c_void_p]),
     "relay_publish": (None, [c_void_p, c_uint64]),
     "relay_release": (None, [c_void_p, c_uint64]),
     "relay_close": (None, [c_void_p]),
@@ -62,6 +63,7 @@ class Pipe:
     def __init__(self, pointer: int) -> None:
         library = _library()
         self.size: int = library.relay_pipe_size(pointer)
+        self.stripe: int = library.relay_pipe_stripe(pointer)  # divides the size, so that no frame wraps
         array = (ctypes.c_char * self.size).from_address(library.relay_pipe_data(pointer))
         self.data = memoryview(array).cast("B")
         self.publish = partial(library.relay_publish, pointer)

@@ -38,6 +38,7 @@ EXPORT Pipe *relay_pipe(RelaySide *side, bool outgoing, bool bulk) {
 }
 EXPORT char *relay_pipe_data(Pipe *pipe) { return pipe->data; }
 EXPORT uint64_t relay_pipe_size(Pipe *pipe) { return pipe->size; }
+EXPORT uint64_t relay_pipe_stripe(Pipe *pipe) { return STRIPE_OF(pipe); }
 EXPORT void relay_publish(Pipe *pipe, uint64_t position) { cursor_move(pipe->head, position); }
 EXPORT void relay_release(Pipe *pipe, uint64_t position) { cursor_move(pipe->tail, position); }
 EXPORT void relay_close(RelaySide *side) { ring_close(&side->ring); }
@@ -48,8 +49,7 @@ static int look(RelaySide *side) {
     uint64_t written = side->outgoing[bulk]->head->position;
     uint64_t released = side->incoming[bulk]->tail->position;
     if (written != side->written[bulk]) news |= bulk ? BULK_READY : RECORDS_READY;
-    if ((released ^ side->released[bulk]) >= side->incoming[bulk]->size / RELEASES_PER_LAP)
-      news |= ROOM_FREED;
+    if ((released ^ side->released[bulk]) >= STRIPE_OF(side->incoming[bulk])) news |= ROOM_FREED;
     side->written[bulk] = written;
     side->released[bulk] = released;
   }

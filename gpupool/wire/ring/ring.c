@@ -1,5 +1,6 @@
 #include "ring.h"
 
+#include <emmintrin.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
@@ -14,6 +15,8 @@
 
 #define HEADER_SIZE 4096
 #define COPY_PIECE (512 << 10)
+#define STREAMED_COPY (256 << 10)
+#define CACHE_LINE 64
 #define LIFELINE_CHECK_NS 100000000
 
 _Static_assert(sizeof(RingHeader) <= HEADER_SIZE, "the header outgrew its page");
@@ -129,7 +132,7 @@ Span pipe_room(Pipe *pipe, size_t wanted) {
   Span span = span_ahead(pipe, wanted);
   uint64_t end = pipe->position + span.size;
   if (end > pipe->tail->position + pipe->size) {
-    pipe_publish(pipe);
+    pipe_publish_stripes(pipe);
     if (!cursor_await(pipe->ring, pipe->tail, end - pipe->size)) span.size = 0;
   }
   return span;
@@ -146,10 +149,17 @@ void pipe_publish(Pipe *pipe) {
   wake_relay(pipe->ring);
 }
 
+void pipe_publish_stripes(Pipe *pipe) {
+  uint64_t whole = pipe->position & ~(STRIPE_OF(pipe) - 1);
+  if (whole <= pipe->head->position) return;
+  cursor_move(pipe->head, whole);
+  wake_relay(pipe->ring);
+}
+
 void pipe_release(Pipe *pipe, uint64_t position) {
-  bool crossed_share = (pipe->tail->position ^ position) >= pipe->size / RELEASES_PER_LAP;
+  bool crossed_stripe = (pipe->tail->position ^ position) >= STRIPE_OF(pipe);
   cursor_move(pipe->tail, position);
-  if (crossed_share) wake_relay(pipe->ring);
+  if (crossed_stripe) wake_relay(pipe->ring);
 }
 
 bool pipe_await_release(Pipe *pipe, uint64_t position) {
@@ -160,14 +170,31 @@ static size_t piece_of(const Pipe *pipe, size_t size) {
   return smaller(size, smaller(COPY_PIECE, pipe->size / 4));
 }
 
+// memcpy fetches each line before it overwrites it. That is wasted on bulk data, which this core is done
+// with.
+static void copy_bytes(char *to, const char *from, size_t size) {
+  if (size >= STREAMED_COPY) {
+    size_t ragged = -(uintptr_t)to % CACHE_LINE;
+    memcpy(to, from, ragged);
+    for (to += ragged, from += ragged, size -= ragged; size >= CACHE_LINE; size -= CACHE_LINE) {
+      __builtin_prefetch(from + 2048);
+      for (int part = 0; part < CACHE_LINE; part += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + part), _mm_loadu_si128((const __m128i *)(from + part)));
+      to += CACHE_LINE, from += CACHE_LINE;
+    }
+    _mm_sfence();
+  }
+  memcpy(to, from, size);
+}
+
 bool pipe_write(Pipe *pipe, const void *from, size_t size) {
   while (size) {
     Span room = pipe_room(pipe, piece_of(pipe, size));
     if (!room.size) return false;
-    memcpy(room.at, from, room.size);
+    copy_bytes(room.at, from, room.size);
     from = (const char *)from + room.size;
     pipe->position += room.size;
-    if ((size -= room.size)) pipe_publish(pipe);
+    if ((size -= room.size)) pipe_publish_stripes(pipe);
   }
   return true;
 }
@@ -176,7 +203,10 @@ bool pipe_read(Pipe *pipe, void *to, size_t size) {
   while (size) {
     Span data = pipe_data(pipe, piece_of(pipe, size));
     if (!data.size) return false;
-    if (to) to = mempcpy(to, data.at, data.size);
+    if (to) {
+      copy_bytes(to, data.at, data.size);
+      to = (char *)to + data.size;
+    }
     pipe->position += data.size;
     if ((size -= data.size)) pipe_release(pipe, pipe->position);
   }

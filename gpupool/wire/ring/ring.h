@@ -8,8 +8,8 @@
 
 typedef enum { PIPE_CALLS, PIPE_REPLIES, PIPE_UPLOADS, PIPE_DOWNLOADS, PIPE_COUNT } PipeName;
 
-// A relay hears of freed room once for each such share of a pipe, not at every record.
-#define RELEASES_PER_LAP 16
+// A relay's cost is by the frame. It sends a pipe in stripes, and hears of freed room a stripe at a time.
+#define STRIPE_OF(pipe) ((pipe)->size / 16)
 
 // A position that one side moves and the other waits on.
 typedef struct {
@@ -61,6 +61,8 @@ Span pipe_room(Pipe *pipe, size_t wanted);
 Span pipe_data(Pipe *pipe, size_t wanted);
 // Shows the reader what was written up to the pipe's position.
 void pipe_publish(Pipe *pipe);
+// The same for whole stripes only, when more is sure to follow.
+void pipe_publish_stripes(Pipe *pipe);
 // Gives the writer back the room before `position`.
 void pipe_release(Pipe *pipe, uint64_t position);
 bool pipe_await_release(Pipe *pipe, uint64_t position);

@@ -33,7 +33,7 @@ EXPORT cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *s
 
 static int find_function(Symbol *kernel, CUfunction *function) {
   const Binding *binding;
-  if (!kernel) return cudaErrorInvalidDeviceFunction;
+  if (!kernel) return cudaErrorInvalidResourceHandle;
   TRY(symbol_bind(kernel, &binding));
   *function = binding->function;
   return cudaSuccess;
@@ -47,7 +47,6 @@ EXPORT cudaError_t __cudaGetKernel(Symbol **kernel, const void *host_function) {
 EXPORT cudaError_t __cudaLaunchKernel(Symbol *kernel, dim3 grid, dim3 block, void **arguments,
                                       size_t shared_bytes, cudaStream_t stream) {
   CUfunction function;
-  if (!kernel) return report(cudaErrorInvalidResourceHandle);
   REQUIRE(find_function(kernel, &function));
   if (shared_bytes > UINT32_MAX) return report(cudaErrorInvalidValue);
   return report(cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes,
