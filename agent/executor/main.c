@@ -4,13 +4,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "dispatch.h"
 #include "driver.h"
+#include "layout.h"
 #include "ledger.h"
 #include "memory.h"
 #include "output.h"
@@ -39,19 +39,12 @@ static void read_options(int count, char **arguments) {
     if (numbers[i] != &options.slot) fcntl(*numbers[i], F_SETFD, FD_CLOEXEC);
 }
 
-// The driver then puts the same modules' variables at the same addresses in every executor, so that a
-// program that holds such an address can still move. Where it is not allowed, that move is refused.
-static void restart_with_fixed_addresses(char **arguments) {
-  int persona = personality(0xffffffff);
-  if (persona < 0 || personality(persona ^ ADDR_NO_RANDOMIZE) < 0) return;
-  if (!(persona & ADDR_NO_RANDOMIZE)) execv(arguments[0], arguments);
-}
-
 int main(int count, char **arguments) {
-  restart_with_fixed_addresses(arguments);
+  layout_restart_if_unusual(arguments);
   read_options(count, arguments);
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   signal(SIGPIPE, SIG_IGN);
+  layout_fix();
   ledger_open();
   output_capture();
   driver_start();

@@ -60,6 +60,9 @@ static CUresult read_listing(Departure *departure, Variables *variables, const O
     (*line)[length - 1] = 0;
     if (!strcmp(*line, "uses malloc"))
       return refuse(departure, "its kernels use malloc, and the device's heap cannot move");
+    if (!strcmp(*line, "uses code addresses"))
+      return refuse(departure,
+                    "it was built with -rdc or -G, where pointers to device functions cannot move");
     if (strncmp(*line, "variable ", strlen("variable ")))
       return refuse(departure, "one of its modules is %.200s", *line);
     TRY(add_variable(variables, module, *line + strlen("variable ")));
@@ -140,20 +143,9 @@ CUresult variables_refuse_pointer(Departure *departure, const Variables *variabl
       target->name);
 }
 
-// A pointer that the module's own initialiser put there is right at the destination already, and stays.
-static CUresult mend_pointer(Departure *departure, const Variables *variables, uint64_t offset,
-                             uint64_t *word) {
-  if (!variables->left_behind_count ||
-      !bsearch(word, variables->left_behind, variables->left_behind_count, sizeof(Range), compare_pointer))
-    return CUDA_SUCCESS;
-  const Variable *target = variable_at(variables, *word);
-  uint64_t initial;
-  TRY(send_gpDownloadInline(&departure->destination, &initial, ALIAS_OF(SCRATCH_OBJECT) + offset,
-                            sizeof initial, 0));
-  if (!target || initial != target->there + (*word - target->here.start))
-    return variables_refuse_pointer(departure, variables, *word);
-  *word = initial;
-  return CUDA_SUCCESS;
+static bool is_left_behind(const Variables *variables, uint64_t word) {
+  return variables->left_behind_count &&
+         bsearch(&word, variables->left_behind, variables->left_behind_count, sizeof(Range), compare_pointer);
 }
 
 static CUresult send_contents(Departure *departure, const Variables *variables, Range range) {
@@ -161,8 +153,10 @@ static CUresult send_contents(Departure *departure, const Variables *variables, 
   for (uint64_t offset = 0; offset < range.size; offset += sizeof words) {
     size_t size = range.size - offset < sizeof words ? range.size - offset : sizeof words;
     TRY(driver.cuMemcpyDtoHAsync_v2(words, range.start + offset, size, gpu.own_stream));
+    // Even a pointer from the module's own initialiser stops the move: the program may have read it.
     for (size_t i = 0; i < size / sizeof *words; i++)
-      TRY(mend_pointer(departure, variables, offset + i * sizeof *words, &words[i]));
+      if (is_left_behind(variables, words[i]))
+        return variables_refuse_pointer(departure, variables, words[i]);
     TRY(send_gpUploadInline(&departure->destination, ALIAS_OF(SCRATCH_OBJECT) + offset, words, size, 0));
     departure->bytes_sent += size;
   }

@@ -69,7 +69,7 @@ class Spawner:
                 f"the node {self._options.name} lacks {native.EXECUTOR}. Reinstall gpupool there."
             )
         driver = native.CPU_DRIVER if gpu.kind == "cpu" else "libcuda.so.1"
-        environment = _clean_environment() | self._device_environment(grant, gpu)
+        environment = _clean_environment() | self._device_environment(grant, gpu, window)
         with (
             unix.listen(self._state.commands_socket(name)) as commands,
             self._state.log(name).open("ab") as log,
@@ -127,7 +127,7 @@ class Spawner:
         uid = self._uid(grant)
         return {"cwd": "/"} if uid is None else {"cwd": "/", "user": uid, "group": uid, "extra_groups": []}
 
-    def _device_environment(self, grant: Grant, gpu: GpuReport) -> dict[str, str]:
+    def _device_environment(self, grant: Grant, gpu: GpuReport, window: int) -> dict[str, str]:
         if gpu.kind == "gpu":
             cache = self._cache(self._state.cache, f"cuda-{grant.user_id}", grant)
             return {"CUDA_VISIBLE_DEVICES": gpu.uuid, "CUDA_CACHE_PATH": cache}
@@ -136,6 +136,7 @@ class Spawner:
             "GPUPOOL_CPU_CACHE": self._cache(root, f"cpu-{grant.user_id}", grant),
             "GPUPOOL_CPU_MEMORY": str(gpu.memory_total),
             "GPUPOOL_CPU_UUID": gpu.uuid,
+            "GPUPOOL_CPU_VGPU": str(window),
         }
 
     def _cache(self, root: Path, name: str, grant: Grant) -> str:

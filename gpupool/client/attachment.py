@@ -14,6 +14,8 @@ from gpupool.errors import PoolError
 
 MESSAGE = struct.Struct("<II")
 WATCH_MS = 200
+# The shim gives up after 30 s by itself. This is for one that cannot answer, while others wait paused.
+PAUSE_PATIENCE_SECONDS = 45.0
 
 
 class Say(enum.IntEnum):
@@ -61,6 +63,7 @@ class Attachment:
         self.arena = arena
         self.channel = channel
         self.gone = False
+        self._answers_due = 0
         self._pause_outcomes: queue.SimpleQueue[int | None] = queue.SimpleQueue()
 
     def listen(self, on_threshold: Callable[[], None], on_loss: Callable[[str], None]) -> None:
@@ -99,9 +102,16 @@ class Attachment:
     def pause(self, next_channel: Channel) -> None:
         """Returns once its calls are held and its GPU is idle."""
         say(self.connection, Say.PAUSE, next_channel.descriptors)
-        outcome = self._pause_outcomes.get()
-        if outcome is None:
-            raise PoolError("the program ended")
+        self._answers_due += 1
+        outcome = None
+        while self._answers_due:  # all but the last are late ones, to moves that gave up
+            try:
+                outcome = self._pause_outcomes.get(timeout=PAUSE_PATIENCE_SECONDS)
+            except queue.Empty:
+                raise PoolError("a process of the program did not pause. Is it stopped?") from None
+            if outcome is None:
+                raise PoolError("the program ended")
+            self._answers_due -= 1
         if outcome:
             raise PoolError(PAUSE_REFUSALS[outcome])
 

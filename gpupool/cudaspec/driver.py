@@ -7,9 +7,9 @@ QUEUED, WAITS, BLOCKS = Mode.QUEUED, Mode.WAITS, Mode.BLOCKS
 FORWARDED = [
     Row("cuCtxSynchronize", BLOCKS),
     Row("cuCtxGetLimit", WAITS, {"pvalue": Out()}),
-    Row("cuCtxSetLimit", WAITS, sets=Sets(key="limit")),
+    Row("cuCtxSetLimit", WAITS, sets=Sets(key="limit"), wrapped=True),
     Row("cuCtxGetCacheConfig", WAITS, {"pconfig": Out()}),
-    Row("cuCtxSetCacheConfig", WAITS, sets=Sets()),
+    Row("cuCtxSetCacheConfig", WAITS, sets=Sets(), wrapped=True),
     Row(
         "cuCtxGetStreamPriorityRange",
         WAITS,

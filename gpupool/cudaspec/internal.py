@@ -41,7 +41,7 @@ COPIES = [
     ),
     own(
         "gpDownload",
-        BLOCKS,
+        WAITS,
         "uint64_t download, CUdeviceptr source, size_t size, CUstream stream",
         source=Device("size"),
     ),

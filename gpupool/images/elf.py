@@ -1,4 +1,4 @@
-"""The symbol table of a cubin, which is a little-endian 64-bit ELF file."""
+"""The symbols and relocations of a cubin, which is a little-endian 64-bit ELF file."""
 
 import struct
 from collections.abc import Iterator
@@ -10,10 +10,13 @@ MAGIC = b"\x7fELF"
 
 _IDENTITY = MAGIC + b"\x02\x01"
 _HEADER = struct.Struct("<40xQ10xHHH")  # section table: offset, entry size, count, index of the names
-_SECTION = struct.Struct("<II16xQQI20x")
+_SECTION = struct.Struct("<II16xQQII16x")
 _SYMBOL = struct.Struct("<IBxH16x")  # name, binding and type, section
 _SYMBOL_TABLE = 2
-_SECTION_SYMBOL = 3
+_FUNCTION_SYMBOL, _SECTION_SYMBOL = 2, 3
+_RELOCATIONS = {4: struct.Struct("<8xII8x"), 9: struct.Struct("<8xII")}  # type and symbol, by section type
+# The operand of a direct call, on the various architectures.
+_CALL_RELOCATIONS = {0x3A, 0x4B, 0x64}
 _EXTENDED_INDEXES = 18
 _FIRST_RESERVED_INDEX = 0xFF00
 _EXTENDED_INDEX = 0xFFFF
@@ -30,6 +33,7 @@ class _Section(NamedTuple):
     offset: int
     size: int
     link: int
+    info: int
 
 
 def symbols(image: bytes) -> list[Symbol]:
@@ -42,11 +46,38 @@ def symbols(image: bytes) -> list[Symbol]:
         raise ImageError("the cubin's tables are damaged") from error
 
 
+def takes_code_addresses(image: bytes) -> bool:
+    """Whether the loader fills in a function's address as a value, which then holds in that process alone."""
+    try:
+        sections, names = _read_sections(image)
+        entries = list(_SYMBOL.iter_unpack(_content(image, _symbol_table(sections))))
+        for section in sections:
+            if section.type not in _RELOCATIONS or "debug" in _string(names, section.name):
+                continue
+            for kind, symbol in _RELOCATIONS[section.type].iter_unpack(_content(image, section)):
+                _, info, home = entries[symbol]
+                # One that points into its own function is a return address.
+                if (
+                    info & 0xF == _FUNCTION_SYMBOL
+                    and home not in (0, section.info)
+                    and kind not in _CALL_RELOCATIONS
+                ):
+                    return True
+    except (struct.error, IndexError) as error:
+        raise ImageError("the cubin's tables are damaged") from error
+    return False
+
+
+def _symbol_table(sections: list[_Section]) -> _Section:
+    for section in sections:
+        if section.type == _SYMBOL_TABLE:
+            return section
+    raise ImageError("the cubin has no symbol table")
+
+
 def _read_symbols(image: bytes) -> Iterator[Symbol]:
     sections, names = _read_sections(image)
-    table = next((section for section in sections if section.type == _SYMBOL_TABLE), None)
-    if table is None:
-        raise ImageError("the cubin has no symbol table")
+    table = _symbol_table(sections)
     strings = _content(image, sections[table.link])
     extended = next((_content(image, each) for each in sections if each.type == _EXTENDED_INDEXES), b"")
     for number, (name, info, index) in enumerate(_SYMBOL.iter_unpack(_content(image, table))):

@@ -4,7 +4,8 @@ Programs register only some of their variables: statics, string literals and vta
 
 `python -m gpupool.images.variables` answers an executor. Each request is a little-endian u64 length and an
 image. Each answer is a line `variable NAME` for every variable, `uses malloc` if the module refers to the
-device heap, or else `unreadable REASON`; then an empty line.
+device heap, `uses code addresses` if its function pointers are absolute, or else `unreadable REASON`; then an
+empty line.
 """
 
 import re
@@ -29,6 +30,7 @@ _EXTERNAL_FUNCTION = re.compile(r"\.extern\s*\.func\s*(?:\([^()]*\)\s*)?([\w$]+)
 class State(NamedTuple):
     variables: list[str]
     uses_heap: bool
+    uses_code_addresses: bool = False
 
 
 def module_state(image: bytes) -> State:
@@ -42,7 +44,11 @@ def module_state(image: bytes) -> State:
     if not states:
         raise ImageError("the fatbin holds neither PTX nor a cubin")
     names = dict.fromkeys(name for state in states for name in state.variables)
-    return State(list(names), any(state.uses_heap for state in states))
+    return State(
+        list(names),
+        any(state.uses_heap for state in states),
+        any(state.uses_code_addresses for state in states),
+    )
 
 
 def _cubin_state(cubin: bytes) -> State:
@@ -50,7 +56,9 @@ def _cubin_state(cubin: bytes) -> State:
     names = [symbol.name for symbol in symbols if symbol.section in _VARIABLE_SECTIONS]
     if not all(name.isascii() and name.isprintable() for name in names):
         raise ImageError("a variable's name in the cubin is not printable")
-    return State(names, any(symbol.name in _HEAP_FUNCTIONS for symbol in symbols))
+    return State(
+        names, any(symbol.name in _HEAP_FUNCTIONS for symbol in symbols), elf.takes_code_addresses(cubin)
+    )
 
 
 def _ptx_state(text: str) -> State:
@@ -84,7 +92,8 @@ def _answer(image: bytes) -> list[str]:
         state = module_state(image)
     except ImageError as error:
         return [f"unreadable {' '.join(str(error).split())}"]
-    return [f"variable {name}" for name in state.variables] + ["uses malloc"] * state.uses_heap
+    anchors = ["uses malloc"] * state.uses_heap + ["uses code addresses"] * state.uses_code_addresses
+    return [f"variable {name}" for name in state.variables] + anchors
 
 
 def serve(requests: BinaryIO, answers: BinaryIO) -> None:

@@ -36,12 +36,13 @@ int main() {
   const int shared_bytes = 15001 * sizeof(int);
   int *out, sums[64];
   CHECK(cudaMalloc(&out, sizeof sums));
+  size_t stack, usual_stack;
+  CHECK(cudaDeviceGetLimit(&usual_stack, cudaLimitStackSize));
   CHECK(cudaDeviceSetLimit(cudaLimitStackSize, 2048));
   CHECK(cudaDeviceSetLimit(cudaLimitStackSize, 4096));
   CHECK(cudaFuncSetAttribute(use_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
   checkpoint();
 
-  size_t stack;
   cudaFuncAttributes attributes;
   CHECK(cudaDeviceGetLimit(&stack, cudaLimitStackSize));
   CHECK(cudaFuncGetAttributes(&attributes, use_shared));
@@ -56,6 +57,8 @@ int main() {
 
   CHECK(cudaDeviceReset());
   checkpoint();
+  CHECK(cudaDeviceGetLimit(&stack, cudaLimitStackSize));
+  EXPECT(stack == usual_stack);
   EXPECT_STATUS(cudaFree(out), cudaErrorInvalidValue);
   CHECK(cudaMalloc(&out, sizeof sums));
   CHECK(cudaFuncSetAttribute(use_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));

@@ -35,7 +35,14 @@ int main() {
   checkpoint();
   CHECK(cudaMemcpyFromSymbol(&made, calls, sizeof made));
   EXPECT(made == 1);
+  void *addresses[2];
+  CHECK(cudaGetSymbolAddress(&addresses[1], calls));
   CHECK(cudaSetDevice(0));
+  CHECK(cudaGetSymbolAddress(&addresses[0], calls));
+  for (int device : {0, 1}) {
+    CHECK(cudaMemcpy(&made, addresses[device], sizeof made, cudaMemcpyDeviceToHost));
+    EXPECT(made == 2 - device);
+  }
   std::vector<int> host(count);
   CHECK(cudaMemcpy(host.data(), values[1], bytes, cudaMemcpyDeviceToHost));
   for (int i = 0; i < count; i++) EXPECT(host[i] == (i < count - 1 ? 107 : 99));

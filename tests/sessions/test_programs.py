@@ -54,6 +54,11 @@ def test_a_kernels_fault_is_a_sticky_error_that_harms_no_other_session(pool, dev
     bystander.finish_well()
 
 
+@pytest.mark.parametrize("node", ["node1", "node2"])
+def test_another_threads_work_never_lands_in_the_middle_of_a_copy(pool, program, node):
+    Run(pool, program("threads"), "copies", node=node).finish_well()
+
+
 def test_two_gpus_on_two_nodes_work_together_and_move_apart(pool, program):
     run = Run(pool, program("two_gpus"), node=None, options=["--gpus", 2]).at_checkpoint()
     first, second = run.nodes

@@ -7,6 +7,9 @@
 #include "ranges.h"
 #include "session.h"
 
+// Up to here, a copy through the executor's buffers costs less than a second round trip.
+#define MOST_BUFFERED_FOR_A_WAITER (2 << 20)
+
 // The executor names a download by its number, so it can write only where the program asked it to.
 struct Download {
   uint64_t number;
@@ -104,12 +107,22 @@ static CUresult await_overlapping_downloads(Channel *channel, Copy copy) {
   return in_this_stream ? send_cuStreamSynchronize(&channel->caller, copy.stream) : CUDA_SUCCESS;
 }
 
+// Room in the pipe comes free only as streams get to their copies. It is this thread that must wait for
+// that, not the executor's dispatch, so the call is sent only once its bytes are sure to follow.
 static CUresult upload_in_bulk(Channel *channel, Copy copy) {
-  Pipe *pipe = &channel->caller.ring.pipes[PIPE_UPLOADS];
+  Caller *caller = &channel->caller;
+  Pipe *pipe = &caller->ring.pipes[PIPE_UPLOADS];
+  bool fits = copy.size <= pipe->size / 2;
+  if (!fits) TRY(send_cuStreamSynchronize(caller, copy.stream));
   pthread_mutex_lock(&channel->uploading);
-  CUresult result = send_gpUpload(&channel->caller, copy.device, copy.size, copy.stream);
-  if (!result && !pipe_write(pipe, copy.host, copy.size)) result = caller_fail(&channel->caller, LINK_LOST);
+  CUresult result = caller->failure;
+  if (!result && !fits) {
+    pipe_await_release(pipe, pipe->position & ~(STRIPE_OF(pipe) - 1));
+    result = send_gpUpload(caller, copy.device, copy.size, copy.stream);
+  }
+  if (!result && !pipe_write(pipe, copy.host, copy.size)) result = caller_fail(caller, LINK_LOST);
   pipe_publish(pipe);
+  if (!result && fits) result = send_gpUpload(caller, copy.device, copy.size, copy.stream);
   pthread_mutex_unlock(&channel->uploading);
   return result;
 }
@@ -147,21 +160,31 @@ static size_t buffers_for(size_t size) {
   return size <= SMALL_BUFFER ? SMALL_BUFFER : (size + LARGE_BUFFER - 1) / LARGE_BUFFER * LARGE_BUFFER;
 }
 
+static CUresult download_through_ring(Channel *channel, Copy copy) {
+  Caller *caller = &channel->caller;
+  bool returns_at_once = copy.pinned && !copy.blocking;
+  bool buffered = returns_at_once || (copy.size > MAX_INLINE_COPY && copy.size <= MOST_BUFFERED_FOR_A_WAITER);
+  uint64_t number;
+  if (buffered && (number = expect_download(channel, copy, buffers_for(copy.size)))) {
+    TRY(send_gpDownloadLater(caller, number, copy.device, copy.size, copy.stream));
+    return returns_at_once ? CUDA_SUCCESS : send_cuStreamSynchronize(caller, copy.stream);
+  }
+  if (copy.pinned) TRY(await_overlapping_downloads(channel, copy));
+  if (copy.size <= MAX_INLINE_COPY)
+    return send_gpDownloadInline(caller, copy.host, copy.device, copy.size, copy.stream);
+  // No other call is dispatched during the copy, which keeps it in stream order. So the wait comes first.
+  TRY(send_cuStreamSynchronize(caller, copy.stream));
+  if (!(number = expect_download(channel, copy, 0))) return CUDA_ERROR_OUT_OF_MEMORY;
+  return send_gpDownload(caller, number, copy.device, copy.size, copy.stream);
+}
+
 CUresult channel_download(Channel *channel, Copy copy) {
   Caller *caller = &channel->caller;
   if (copy.pinned && channel->facts.shares_pinned_memory) {
     TRY(send_gpDownloadPinned(caller, (uint64_t)copy.host, copy.device, copy.size, copy.stream));
     return copy.blocking ? send_cuStreamSynchronize(caller, copy.stream) : CUDA_SUCCESS;
   }
-  uint64_t number;
-  if (copy.pinned && !copy.blocking && (number = expect_download(channel, copy, buffers_for(copy.size))))
-    return send_gpDownloadLater(caller, number, copy.device, copy.size, copy.stream);
-
-  if (copy.pinned) TRY(await_overlapping_downloads(channel, copy));
-  if (copy.size <= MAX_INLINE_COPY)
-    return send_gpDownloadInline(caller, copy.host, copy.device, copy.size, copy.stream);
-  if (!(number = expect_download(channel, copy, 0))) return CUDA_ERROR_OUT_OF_MEMORY;
-  CUresult result = send_gpDownload(caller, number, copy.device, copy.size, copy.stream);
+  CUresult result = download_through_ring(channel, copy);
   if (result) channel_abandon_downloads(channel);
   return result;
 }

@@ -6,6 +6,7 @@
 #include "core/pinned.h"
 #include "core/session.h"
 #include "private.h"
+#include "settings.h"
 
 #define MAX_STACK_DEPTH 64
 #define CONTEXT_API_VERSION 3020
@@ -19,6 +20,7 @@ static struct {
   Context context;
   int users;
 } primaries[MAX_VGPUS];
+static _Atomic int active_contexts[MAX_VGPUS];
 static pthread_mutex_t primaries_lock = PTHREAD_MUTEX_INITIALIZER;
 
 CUresult context_current(Context **context) {
@@ -40,7 +42,7 @@ static CUresult activate(Context *context, Vgpu *vgpu) {
     TRY(handle_create(KIND_CONTEXT, context, 0, &id));
     context->handle = handle_of(id);
   }
-  context->active = true;
+  if (!atomic_exchange(&context->active, true)) active_contexts[vgpu->number]++;
   return CUDA_SUCCESS;
 }
 
@@ -66,6 +68,7 @@ static void deactivate(Context *context) {
   }
   free(all);
   context->active = false;
+  if (!--active_contexts[context->vgpu->number]) settings_restore(context->vgpu);
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {

@@ -1,0 +1,38 @@
+#include "settings.h"
+
+#include "core/handles.h"
+#include "forwarders.h"
+
+static struct {
+  atomic_bool limit_changed[CU_LIMIT_MAX], cache_changed;
+  size_t first_limits[CU_LIMIT_MAX];
+} settings[MAX_VGPUS];
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  Context *context;
+  size_t before;
+  TRY(context_current(&context));
+  TRY(cuCtxGetLimit(&before, limit));
+  TRY(forward_cuCtxSetLimit(limit, value));
+  int number = context->vgpu->number;
+  if (limit < CU_LIMIT_MAX && !atomic_exchange(&settings[number].limit_changed[limit], true))
+    settings[number].first_limits[limit] = before;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCacheConfig(CUfunc_cache config) {
+  Context *context;
+  TRY(context_current(&context));
+  settings[context->vgpu->number].cache_changed = true;
+  return forward_cuCtxSetCacheConfig(config);
+}
+
+CUresult settings_restore(Vgpu *vgpu) {
+  ENTER(channel, vgpu);
+  for (int limit = 0; limit < CU_LIMIT_MAX; limit++)
+    if (settings[vgpu->number].limit_changed[limit])
+      send_cuCtxSetLimit(&channel->caller, limit, settings[vgpu->number].first_limits[limit]);
+  if (settings[vgpu->number].cache_changed)
+    send_cuCtxSetCacheConfig(&channel->caller, CU_FUNC_CACHE_PREFER_NONE);
+  return CUDA_SUCCESS;
+}
