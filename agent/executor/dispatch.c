@@ -13,6 +13,7 @@
 #include "senders.h"
 #include "uploads.h"
 
+#define PREFETCHED_BYTES 256
 #define USUAL_RECORD_CAPACITY (128 << 10)
 
 __thread Connection *this_connection;
@@ -114,6 +115,10 @@ static bool read_record(Request *request) {
   request->taken = request->results_size = 0;
   if (!pipe_read(calls, request->record + 1, head.size)) return false;
   pipe_release(calls, calls->position);
+  // The next records are in another core's cache, and can cross while the driver works on this one.
+  for (int ahead = 0; ahead < PREFETCHED_BYTES; ahead += 64)
+    if (calls->position + ahead < calls->head->position)
+      __builtin_prefetch(calls->data + ((calls->position + ahead) & (calls->size - 1)));
   return true;
 }
 

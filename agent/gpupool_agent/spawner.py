@@ -11,13 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from gpupool.wire.relay.process import Listen, start_relay
-
 from gpupool import native
 from gpupool.errors import PoolError
 from gpupool.wire import unix
 from gpupool.wire.leases import LinkAddress
 from gpupool.wire.nodes import GpuReport, Grant
+from gpupool.wire.relay.process import Listen, start_relay
 from gpupool.wire.ring import create_ring
 from gpupool_agent.ledger import Ledger
 from gpupool_agent.options import Options
