@@ -11,7 +11,7 @@ from gpupool.wire.relay.faults import Ended, LinkFault
 from gpupool.wire.relay.frames import DATA, GOODBYE, HEADER, SealedLane, read_header
 from gpupool.wire.relay.lane import BULK_LANES
 from gpupool.wire.relay.strand import Strand
-from gpupool.wire.ring import BULK_READY, RING_ENDED, ROOM_FREED, RelaySide, last_word
+from gpupool.wire.ring import BULK_READY, RING_ENDED, ROOM_FREED, SOCKET_STIRRED, RelaySide, last_word
 
 HEARTBEAT_SECONDS = 1.0
 CALL_LANE_PATIENCE = 4.0
@@ -87,10 +87,8 @@ class Epoch:
             if news & RING_ENDED:
                 strand.lane.send(HEADER.pack(GOODBYE, 0, 0, 0), last_word(side.lifeline).encode())
                 raise Ended
-            if (now := time.monotonic()) > next_check:
-                next_check = now + TICK_MS / 1000
-                self._check_pulse(now)
-            while (frame := receive()) is not None:
+            frame = receive(bool(news & SOCKET_STIRRED))
+            while frame is not None:
                 kind, position, records_released, bulk_released = read_header(frame)
                 if kind != DATA:
                     raise Ended(strand.lane.open(frame).decode(errors="replace"))
@@ -99,6 +97,12 @@ class Epoch:
                 arrived[0] = strand.to_receive
                 releases[0](records_released)
                 releases[1](bulk_released)
+                frame = receive()
+            if (now := time.monotonic()) > next_check:
+                next_check = now + TICK_MS / 1000
+                self._check_pulse(now)
+                news = 0  # after a send, only a receive can tell whether frames are waiting
+                continue
             news = wait(descriptor, TICK_MS)
 
     def _wake_bulk_lanes(self, written: int) -> None:

@@ -2,9 +2,11 @@
 
 import hmac
 import threading
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import zmq
+import zmq.backend
 
 from gpupool.wire.relay.seal import Bytes
 
@@ -18,6 +20,9 @@ Socket = zmq.Socket[bytes]
 # Plain numbers: the enums' operators are slow.
 _EVENTS, _READABLE, _MORE = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.SNDMORE)
 _UNBLOCKED = int(zmq.NOBLOCK)
+# Beneath pyzmq's conveniences, which cost a wait several microseconds.
+_send: Callable[..., object] = zmq.backend.Socket.send
+_option: Callable[..., Any] = zmq.backend.Socket.get
 
 
 class Lane(Protocol):
@@ -26,7 +31,8 @@ class Lane(Protocol):
 
     def send(self, frame: Bytes) -> None: ...
 
-    def receive(self) -> Bytes | None: ...
+    def receive(self, likely: bool = False) -> Bytes | None:
+        """`likely` makes it quicker if there is a frame, and slower if there is none."""
 
 
 def new_context() -> zmq.Context[Socket]:
@@ -61,6 +67,15 @@ def admit_only(context: zmq.Context[Socket], ticket: bytes) -> None:
     threading.Thread(target=answer, daemon=True).start()
 
 
+def _next_part(socket: Socket, bulk: bool, likely: bool) -> Bytes | None:
+    if not likely and not _option(socket, _EVENTS) & _READABLE:
+        return None
+    try:
+        return socket.recv(_UNBLOCKED, copy=False).buffer if bulk else socket.recv(_UNBLOCKED)
+    except zmq.Again:
+        return None
+
+
 class DialledLane:
     def __init__(self, socket: Socket, bulk: bool) -> None:
         self.descriptor: int = socket.fileno()
@@ -69,14 +84,12 @@ class DialledLane:
 
     def send(self, frame: Bytes) -> None:
         try:
-            self._socket.send(frame, _UNBLOCKED, copy=not self._bulk)
+            _send(self._socket, frame, _UNBLOCKED, not self._bulk)
         except zmq.Again:
             return  # the connection is gone, which the heartbeat finds out
 
-    def receive(self) -> Bytes | None:
-        if not self._socket.get(_EVENTS) & _READABLE:  # type: ignore[operator]
-            return None
-        return self._socket.recv(copy=False).buffer if self._bulk else self._socket.recv()
+    def receive(self, likely: bool = False) -> Bytes | None:
+        return _next_part(self._socket, self._bulk, likely)
 
 
 class Strangers(Protocol):
@@ -94,13 +107,12 @@ class AcceptedLane:
         self._strangers = strangers
 
     def send(self, frame: Bytes) -> None:
-        self._socket.send(self._peer, _MORE)
-        self._socket.send(frame, 0, copy=not self._bulk)
+        _send(self._socket, self._peer, _MORE)
+        _send(self._socket, frame, 0, not self._bulk)
 
-    def receive(self) -> Bytes | None:
+    def receive(self, likely: bool = False) -> Bytes | None:
         socket = self._socket
-        while socket.get(_EVENTS) & _READABLE:  # type: ignore[operator]
-            peer = socket.recv()
+        while (peer := _next_part(socket, False, likely)) is not None:
             frame = socket.recv(copy=False).buffer if self._bulk else socket.recv()
             if peer == self._peer:
                 return frame
@@ -108,5 +120,5 @@ class AcceptedLane:
             while socket.rcvmore:
                 socket.recv()
             if self._strangers:
-                self._strangers(peer, frame)
+                self._strangers(bytes(peer), frame)
         return None

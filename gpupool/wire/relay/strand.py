@@ -33,7 +33,7 @@ class Strand:
     def send(self, written: int) -> None:
         """Sends one frame, with what there is of the current stripe."""
         position = self.to_send
-        size = max(0, min(written - position, self._stripe - position % self._stripe))
+        size = min(written - position, self._stripe - position % self._stripe) if written > position else 0
         offset = position % self._outgoing.size
         header = HEADER.pack(DATA, position, self._released[0], self._released[1])
         self.lane.send(header, self._outgoing.data[offset : offset + size])
