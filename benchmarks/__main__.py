@@ -18,7 +18,7 @@ WORKLOADS = Path(__file__).parent / "workloads"
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="of calls.cu, each way (default: 5)")
+    parser.add_argument("--rounds", type=int, default=9, help="of calls.cu, each way (default: 9)")
     parser.add_argument("--moves", type=int, default=3, help="of hot_set.cu, which needs 16 GiB (default: 3)")
     arguments = parser.parse_args()
     if not has_gpu():

@@ -81,6 +81,8 @@ async def _run(options: Options, resources: ExitStack) -> None:
             await stop.wait()
             for task in tasks:
                 task.cancel()
+    except* PoolError as errors:
+        raise errors.exceptions[0] from None
     finally:
         if options.stop_sessions_on_exit:
             for lease in leases:

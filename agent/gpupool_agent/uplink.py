@@ -61,17 +61,23 @@ class Uplink:
         self._complaints: set[str] = set()
 
     async def run(self) -> None:
+        server_answers = False
         while True:
             try:
                 await self._converse()
             except PoolError as error:
-                self._complain(str(error))
+                if self.connected.is_set() or any(self._leases):
+                    self._complain(f"{error} Trying again.")
+                elif server_answers:
+                    raise  # it has never worked, and no session needs this agent: waiting will not help
             # Spread out, or every node would call on a restarted server at the same instant.
             await asyncio.sleep(random.uniform(0.5, 1) * RETRY_SECONDS)
             # A restarted server may listen elsewhere, or have forgotten this node.
             try:
                 self._membership.controller = await asyncio.to_thread(join, self._options, self._state)
+                server_answers = True
             except PoolUnreachable:
+                server_answers = False
                 self._complain(f"no pool answers at {self._options.server}; trying again")
             except PoolError as error:
                 self._complain(f"cannot join again: {error}")
@@ -84,7 +90,7 @@ class Uplink:
                 dealer.connect(tcp_endpoint(address, port))
                 if not await _handshake(monitor):
                     raise PoolError(
-                        f"the controller at {address}, port {port} cannot be reached; trying again. "
+                        f"the controller at {address}, port {port} cannot be reached. "
                         "Check that the server is up, and that no firewall blocks that port."
                     )
                 log.info("connected to the controller at %s, port %d", address, port)

@@ -6,6 +6,7 @@ import typer
 
 from gpupool.cli.output import print_json, print_table, say
 from gpupool.client.credentials import signed_in_pool
+from gpupool.client.unreported import report_kept_ends
 from gpupool.sizes import format_size
 from gpupool.wire.api import GpuView, SessionView
 
@@ -29,7 +30,9 @@ def ps(
     as_json: AsJson = False,
 ) -> None:
     """List sessions."""
-    listed = signed_in_pool().get("sessions?all=true" if ended_too else "sessions", list[SessionView])
+    pool = signed_in_pool()
+    report_kept_ends(pool)
+    listed = pool.get("sessions?all=true" if ended_too else "sessions", list[SessionView])
     if as_json:
         print_json(listed)
     elif listed:

@@ -30,13 +30,17 @@ class Say(enum.IntEnum):
 
 
 # By the shim's PauseOutcome, of which zero is success.
+DESTINATION_UNUSABLE = 1
 PAUSE_REFUSALS = {
-    1: "the destination's executor could not take it",
     2: "the destination is another model of GPU",
     3: "its GPU work did not finish within 30 s",
     4: "its GPU has failed with a CUDA error",
     5: "its kernels use pinned host memory, which a remote GPU cannot reach",
 }
+
+
+class DestinationUnusable(PoolError):
+    pass
 
 
 def hear_attach(connection: socket.socket, vgpu_count: int) -> tuple[int, int] | None:
@@ -112,6 +116,8 @@ class Attachment:
             if outcome is None:
                 raise PoolError("the program ended")
             self._answers_due -= 1
+        if outcome == DESTINATION_UNUSABLE:
+            raise DestinationUnusable("the destination's executor could not take it")
         if outcome:
             raise PoolError(PAUSE_REFUSALS[outcome])
 

@@ -8,6 +8,7 @@ from gpupool.client import program
 from gpupool.client.agents import find_own_agent
 from gpupool.client.credentials import signed_in_pool
 from gpupool.client.session import Session
+from gpupool.client.unreported import report_kept_ends
 from gpupool.errors import WRAPPER_FAILURE
 from gpupool.wire.api import Placement, Policy, SessionRequest
 from gpupool.wire.nodes import PROTOCOL
@@ -34,6 +35,7 @@ def _shown(command: list[str]) -> list[str]:
 
 def _place(options: RunOptions) -> Session:
     pool = signed_in_pool()
+    report_kept_ends(pool)
     own_socket, identity = find_own_agent() or (None, None)
     command = _shown(options.command)
     request = SessionRequest(
@@ -66,8 +68,8 @@ def run(options: RunOptions) -> int:
         }
         child = program.start(path, options.command, program.shim_environment(settings), mask)
         session.serve()
-        status = program.wait(child)
+        status = program.wait(child, while_stopped=session.minded)
     finally:
         session.finish(status if status >= 0 else 128 - status)
     # A program that ignores CUDA's errors has not succeeded.
-    return WRAPPER_FAILURE if session.is_lost and status == 0 else status
+    return WRAPPER_FAILURE if session.has_failed_the_program and status == 0 else status

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
-from gpupool.client.attachment import Attachment
+from gpupool.client.attachment import Attachment, DestinationUnusable
 from gpupool.client.channel import Channel
 from gpupool.client.vgpu import HeldLease, Vgpu
 from gpupool.errors import PoolError
@@ -47,21 +47,24 @@ class ProcessMove:
         try:
             return channel.agent.ask(request, Opened, timeout=AS_LONG_AS_IT_TAKES).link
         except PoolError:
-            if channel is self._destination and (reason := channel.why_it_ended()):
-                raise PoolError(f"at the destination, {reason}") from None
+            self.check()
             raise
 
     def pause(self) -> None:
         assert self._destination
-        self.attachment.pause(self._destination)
+        try:
+            self.attachment.pause(self._destination)
+        except DestinationUnusable:
+            self.check()
+            raise
 
     def copy(self) -> None:
         request = RunTransfer(*self._source.agent.proof, self._source.executor)
         self.bytes_sent = self._source.agent.ask(request, Sent, timeout=AS_LONG_AS_IT_TAKES).bytes
 
     def check(self) -> None:
-        assert self._destination
-        if reason := self._destination.why_it_ended():
+        """Fails if the destination has ended, with its own reason, which is the most telling."""
+        if self._destination and (reason := self._destination.why_it_ended()):
             raise PoolError(f"at the destination, {reason}")
 
     def commit(self) -> None:

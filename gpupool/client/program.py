@@ -4,21 +4,25 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from gpupool import native
 from gpupool.errors import PoolError
 
-FORWARDED = {
+STOPS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+# From a terminal, these reach the program by themselves. Its hang-up may not.
+TO_WHOLE_GROUP = {*STOPS, signal.SIGINT, signal.SIGQUIT}
+HELD = {
+    *TO_WHOLE_GROUP,
     signal.SIGHUP,
-    signal.SIGINT,
-    signal.SIGQUIT,
     signal.SIGTERM,
     signal.SIGUSR1,
     signal.SIGUSR2,
     signal.SIGALRM,
     signal.SIGCONT,
+    signal.SIGCHLD,
 }
 SENT_BY_KERNEL = 0x80
 
@@ -44,7 +48,7 @@ def shim_environment(settings: Mapping[str, str]) -> dict[str, str]:
 def hold_signals() -> Iterable[int]:
     """Keeps signals for `wait` to take. Call it before any thread starts. Returns the mask as it was."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, children leave no status
-    return signal.pthread_sigmask(signal.SIG_BLOCK, {*FORWARDED, signal.SIGCHLD})
+    return signal.pthread_sigmask(signal.SIG_BLOCK, HELD)
 
 
 def start(
@@ -66,12 +70,22 @@ def start(
         ) from None
 
 
-def wait(program: subprocess.Popen[bytes]) -> int:
+def _stop_self(number: int) -> None:
+    """Returns once it is continued."""
+    if signal.SIGCONT not in signal.sigpending():
+        signal.raise_signal(number)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+        signal.pthread_sigmask(signal.SIG_BLOCK, [number])
+
+
+def wait(program: subprocess.Popen[bytes], while_stopped: Callable[[], AbstractContextManager[None]]) -> int:
     """Returns its exit code, or minus the signal that killed it."""
     while (status := program.poll()) is None:
-        info = signal.sigwaitinfo({*FORWARDED, signal.SIGCHLD})
-        # A terminal's keys reach the whole process group by themselves, but its hang-up may not.
-        from_keyboard = info.si_code == SENT_BY_KERNEL and info.si_signo in (signal.SIGINT, signal.SIGQUIT)
-        if info.si_signo in FORWARDED and not from_keyboard:
-            program.send_signal(info.si_signo)
+        info = signal.sigwaitinfo(HELD)
+        number = info.si_signo
+        if number != signal.SIGCHLD and not (info.si_code == SENT_BY_KERNEL and number in TO_WHOLE_GROUP):
+            program.send_signal(number)
+        if number in STOPS:
+            with while_stopped():
+                _stop_self(number)
     return status

@@ -12,16 +12,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpupool.client import orders
-from gpupool.client.agents import Agent
+from gpupool.client.agents import Agent, LeaseEnded
 from gpupool.client.attachment import Attachment, Say, hear_attach, say
 from gpupool.client.channel import Channel
+from gpupool.client.minder import minding
 from gpupool.client.move import move
+from gpupool.client.unreported import report_end
 from gpupool.client.vgpu import HeldLease, Vgpu
 from gpupool.errors import PoolError
 from gpupool.wire.api import MAX_VGPUS, MoveOrder, MoveResult, Placement, SessionEnd
 from gpupool.wire.http import ControlPlane
 
-REPORT_SECONDS = 3.0
 _PEER = struct.Struct("iII")  # pid, uid, gid
 
 
@@ -44,7 +45,7 @@ class Session:
             Vgpu(number, HeldLease(Agent(lease, own_agent))) for number, lease in enumerate(placement.leases)
         ]
         self.socket_name = f"gpupool-{secrets.token_hex(12)}"
-        self.is_lost = False
+        self.has_failed_the_program = False
         self._over = threading.Event()
         self._ending = threading.Lock()
         # The shims count launches here, so that --switch-threshold counts those of all processes.
@@ -59,6 +60,9 @@ class Session:
             vgpu.lease.keep_alive(self._take_news)
         _in_background(self._accept)
         _in_background(orders.follow_orders, self._pool, self._id, self._carry_out, self._over)
+
+    def minded(self) -> contextlib.AbstractContextManager[None]:
+        return minding([vgpu.lease.agent.lease for vgpu in self.vgpus], self._own_agent)
 
     def finish(self, exit_code: int) -> None:
         # The program may have ended because of a loss that nobody has noticed yet.
@@ -80,13 +84,12 @@ class Session:
                 return
             self._over.set()
             if warning:
-                self.is_lost = True
+                self.has_failed_the_program = True
                 _warn(warning)
             for vgpu in self.vgpus:
                 for attachment in list(vgpu.attachments):
                     attachment.channel.cut()
-            with contextlib.suppress(PoolError):  # it learns from the agents that the leases have ended
-                self._pool.tell(f"sessions/{self._id}/end", end, REPORT_SECONDS)
+            report_end(self._pool, self._id, end)
             for vgpu in self.vgpus:
                 vgpu.lease.release()
 
@@ -131,8 +134,12 @@ class Session:
                 return None
             try:
                 channel = Channel(vgpu.lease.agent, vgpu.number, arena)
-            except (PoolError, OSError) as error:
+            except LeaseEnded as error:
                 self._lose(vgpu, str(error))
+                return None
+            except (PoolError, OSError) as error:  # the processes that have executors carry on
+                self.has_failed_the_program = True
+                _warn(f"a process of the program cannot have {vgpu.gpu}: {error}")
                 return None
             vgpu.attachments.append(Attachment(connection, arena, channel))
             say(connection, Say.CHANNEL, [*channel.descriptors, self._launch_counts])

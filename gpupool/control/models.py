@@ -3,7 +3,10 @@
 import secrets
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import models
+from django.db.models.signals import pre_save
+from django.dispatch import receiver
 
 
 def new_id() -> str:
@@ -21,6 +24,15 @@ class ApiToken(models.Model):
 
     def __str__(self) -> str:
         return f"a token of {self.user}"
+
+
+@receiver(pre_save, sender=User)
+def _revoke_tokens_with_old_password(instance: User, **details: object) -> None:
+    # Django sets `_password` for a new password, but not when it only upgrades a hash.
+    if getattr(instance, "_password", None) is not None:
+        before = User.objects.filter(pk=instance.pk).first()
+        if before is not None and before.has_usable_password():
+            before.api_tokens.all().delete()
 
 
 class SignInLink(models.Model):

@@ -12,6 +12,9 @@ from gpupool.errors import PoolError
 
 T = TypeVar("T")
 
+# A site's web proxy must not see tokens, and the pool's other links need a direct route anyway.
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
 
 class PoolUnreachable(PoolError):
     """Nothing usable answered, so the same request may succeed later."""
@@ -49,7 +52,7 @@ class ControlPlane:
         )
         request.add_unredirected_header("Authorization", f"Bearer {self.token}")
         try:
-            with urllib.request.urlopen(request, timeout=timeout) as response:
+            with _DIRECT.open(request, timeout=timeout) as response:
                 content: bytes = response.read()
                 return content
         except urllib.error.HTTPError as error:

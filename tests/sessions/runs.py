@@ -10,7 +10,7 @@ from tests.support.pool import wait_until
 
 
 class Run:
-    def __init__(self, pool, *command, node="node2", options=(), env=None):
+    def __init__(self, pool, *command, node="node2", options=()):
         self.pool = pool
         self.name = f"run-{secrets.token_hex(4)}"
         self._stderr = tempfile.TemporaryFile("w+")  # noqa: SIM115
@@ -24,7 +24,7 @@ class Run:
             "--",
             *command,
             stderr=self._stderr,
-            env=env or {},
+            process_group=0,  # as a shell would; job control passes over a group with no parent outside
         )
         self.stdout = ""
 

@@ -1,7 +1,9 @@
 """Whichever process dies, the program gets an error rather than hangs, and nothing is left behind."""
 
 import signal
+from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from tests.sessions.runs import Run
@@ -66,6 +68,37 @@ def test_a_program_that_ignores_the_loss_does_not_pass_for_a_success(pool, progr
     assert (run.finish(), run.stdout) == (125, f"checkpoint\n{LOST}{LOST}")
 
 
+@contextmanager
+def kept_down(pool, process):
+    """`up` would start it again."""
+    pool.up.send_signal(signal.SIGSTOP)
+    try:
+        process.kill()
+        wait_until(lambda: not is_running(process), "it to die")
+        yield
+    finally:
+        pool.up.send_signal(signal.SIGCONT)
+
+
+def test_a_process_that_gets_no_executor_does_not_take_the_others_with_it(pool, program):
+    run = Run(pool, program("counter"), 4, 1, 1).at_checkpoint()
+    with kept_down(pool, pool.agent("node2")):
+        late = pool.spawn([program("counter"), 4, 1, 0], env=run.children()[0].environ())
+        assert late.communicate()[0] == LOST
+    assert (run.finish(), run.stdout) == (125, "checkpoint\nok\n")
+    (line,) = run.stderr.splitlines()
+    assert "a process of the program cannot have node2:0" in line
+
+
+def test_a_session_that_ends_while_the_server_is_down_is_recorded_as_it_ended(pool, program):
+    run = Run(pool, program("counter"), 4, 1, 1).at_checkpoint()
+    with kept_down(pool, *pool.servers()):
+        run.finish_well()
+    wait_until(lambda: pool.gpupool("ps").returncode == 0, "the server to be back")
+    wait_until(lambda: pool.gpupool("ps") and run.session["state"] == "finished", "its end to be reported")
+    assert run.session["exit_code"] == 0
+
+
 @pytest.mark.parametrize("part", ["server", "agent"])
 def test_a_program_runs_and_moves_on_after_a_restart_of(pool, program, part):
     run = Run(pool, program("counter"), 8, 10, 2).at_checkpoint()
@@ -78,11 +111,15 @@ def test_a_program_runs_and_moves_on_after_a_restart_of(pool, program, part):
     assert run.session["state"] == "finished"
 
 
-def test_a_suspended_session_outlasts_the_grace_period(pool, program):
-    run = Run(pool, program("counter"), 8, 10, 1).at_checkpoint()
+@pytest.mark.parametrize(("stop", "gpus"), [(signal.SIGSTOP, 1), (signal.SIGTSTP, 2)])
+def test_a_suspended_session_outlasts_the_grace_period(pool, program, stop, gpus):
+    # Its second GPU is never used, so only a keep-alive holds that lease.
+    options = ["--policy", "remote_only", "--gpus", gpus]
+    run = Run(pool, program("counter"), 8, 10, 1, node=None, options=options).at_checkpoint()
+    run.wrapper.send_signal(stop)
+    wait_until(lambda: psutil.Process(run.wrapper.pid).status() == psutil.STATUS_STOPPED, "it to stop")
     # Another session, abandoned now, shows when the grace period has passed.
     clock = Run(pool, "sh", "-c", "echo checkpoint; read line").at_checkpoint()
-    run.wrapper.send_signal(signal.SIGSTOP)
     clock.wrapper.kill()
     clock.wrapper.stdin.close()
     wait_until(lambda: clock.session["state"] == "lost", "the grace period to pass")

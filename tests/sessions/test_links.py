@@ -140,3 +140,19 @@ def test_a_node_out_of_relay_ports_says_so(client, link, program):
     assert "no free port" in late.stderr
     for run in runs:
         run.finish_well()
+
+
+def test_a_move_to_a_node_with_blocked_relay_ports_names_them(client, node, program, tmp_path):
+    with Node(tmp_path, client, "node3") as other, Network([node.port]):
+        other.join()
+        run = Run(client, program("counter"), 1, 1, 1, node="node3").at_checkpoint()
+        assert "Open the agent's --relay-ports in the firewall" in run.try_move("node2").reason
+        run.finish_well()
+
+
+def test_a_new_agent_that_cannot_reach_the_controller_says_so_and_exits(client, tmp_path):
+    with Node(tmp_path, client, "node4") as node, Network([client.port]):
+        agent = node.spawn(node.command("--cpu", "--server", f"http://{NEAR}:{client.port}"))
+        _, errors = agent.communicate(timeout=60)
+    (line,) = (line for line in errors.splitlines() if "--first-uid" not in line)
+    assert agent.returncode == 1 and line.startswith("gpupool: the controller at") and "firewall" in line

@@ -2,7 +2,9 @@
 
 import os
 import pty
+import select
 import signal
+import socket
 import subprocess
 import sys
 
@@ -84,3 +86,10 @@ def test_a_program_that_drops_the_sessions_environment_is_told(pool, program):
     run = Run(pool, "env", "-u", "GPUPOOL_SESSION_SOCKET", program("counter"), 4, 1, 0)
     assert (run.finish(), run.stdout) == (2, "cudaErrorNoDevice\n")
     assert "not part of a session" in run.stderr
+
+
+def test_a_web_proxy_is_not_used(pool):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        done = pool.gpupool("run", "--", "true", env={"http_proxy": address, "no_proxy": "", "NO_PROXY": ""})
+        assert (done.returncode, select.select([proxy], [], [], 0)[0]) == (0, [])

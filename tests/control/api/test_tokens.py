@@ -33,3 +33,15 @@ def test_a_deactivated_user_is_refused(owner):
 def test_unknown_routes_and_methods_fail_like_the_rest(owner):
     assert "no such route" in refused(owner.get("nothing"), 404)
     assert "does not take that method" in refused(owner.post("gpus"), 405)
+
+
+@pytest.mark.parametrize(("had_password", "status"), [(True, 401), (False, 200)])
+def test_replacing_a_password_revokes_the_tokens(owner, had_password, status):
+    if not had_password:
+        User.objects.update(password="!")
+    user = User.objects.get(username="owner")
+    user.save()
+    assert owner.get("me").status_code == 200
+    user.set_password("another password")
+    user.save()
+    assert owner.get("me").status_code == status
