@@ -11,6 +11,7 @@ import msgspec
 from gpupool.errors import PoolError
 from gpupool.wire.relay.epoch import Epoch, Mirror
 from gpupool.wire.relay.faults import Ended, LinkFault
+from gpupool.wire.relay.lane import call_lanes_io_thread
 from gpupool.wire.relay.meeting import Dialler, Listener
 from gpupool.wire.relay.process import Bound, Orders
 from gpupool.wire.ring import MAX_LAST_WORD, RelaySide
@@ -25,6 +26,7 @@ def carry(mirror: Mirror, meeting: Dialler | Listener, silence_limit: float) -> 
     while time.monotonic() < deadline:
         with contextlib.suppress(LinkFault):
             epoch = Epoch(mirror, *meeting.meet(mirror, deadline))
+            mirror.side.keep_company(call_lanes_io_thread())
             try:
                 epoch.run()
             finally:

@@ -1,8 +1,10 @@
 """A lane: one ZeroMQ connection that moves whole frames, and promises nothing about them."""
 
+import contextlib
 import hmac
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Protocol
 
 import zmq
@@ -37,6 +39,15 @@ class Lane(Protocol):
 
 def new_context() -> zmq.Context[Socket]:
     return zmq.Context(io_threads=LANES)
+
+
+def call_lanes_io_thread() -> int:
+    """Its id, by the name that libzmq gives it; zero if there is none."""
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # a thread may end meanwhile
+            if (task / "comm").read_text() == "ZMQbg/IO/0\n":
+                return int(task.name)
+    return 0
 
 
 def new_socket(context: zmq.Context[Socket], kind: int, lane: int) -> Socket:

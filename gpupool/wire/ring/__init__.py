@@ -23,6 +23,7 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "relay_publish": (None, [c_void_p, c_uint64]),
     "relay_release": (None, [c_void_p, c_uint64]),
     "relay_close": (None, [c_void_p]),
+    "relay_keep_company": (None, [c_void_p, c_int]),
     "relay_wait": (c_int, [c_void_p, c_int, c_int]),
 }
 
@@ -85,4 +86,5 @@ class RelaySide:
         positions = memoryview((c_uint64 * 4).from_address(side)).cast("B").cast("Q")
         self.written, self.released = positions[:2], positions[2:]
         self.wait = partial(library.relay_wait, side)
+        self.keep_company = partial(library.relay_keep_company, side)
         self.close = partial(library.relay_close, side)

@@ -1,5 +1,6 @@
 // The little of a relay that Python cannot do: ordered access to the ring's header, and a quick wait.
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
@@ -15,6 +16,7 @@ typedef struct {
   uint64_t released[2];  // of those that it receives
   Ring ring;
   Pipe *outgoing[2], *incoming[2];
+  int companion, companion_core;
 } RelaySide;
 
 EXPORT size_t relay_ring_size(void) { return ring_size(); }
@@ -42,6 +44,22 @@ EXPORT uint64_t relay_pipe_stripe(Pipe *pipe) { return STRIPE_OF(pipe); }
 EXPORT void relay_publish(Pipe *pipe, uint64_t position) { cursor_move(pipe->head, position); }
 EXPORT void relay_release(Pipe *pipe, uint64_t position) { cursor_move(pipe->tail, position); }
 EXPORT void relay_close(RelaySide *side) { ring_close(&side->ring); }
+
+// Waking an idle core is most of what ZeroMQ's I/O thread costs a frame. So the call lane's runs on
+// whichever core the relay is spinning on, and the relay gives way to it.
+EXPORT void relay_keep_company(RelaySide *side, int thread) {
+  side->companion = side->ring.spin_ns == LONG_SPIN_NS ? thread : 0;
+  side->companion_core = -1;
+}
+
+static void bring_companion(RelaySide *side) {
+  int core = side->companion ? sched_getcpu() : -1;
+  if (core < 0 || core >= CPU_SETSIZE || core == side->companion_core) return;
+  cpu_set_t here;
+  CPU_ZERO(&here);
+  CPU_SET(side->companion_core = core, &here);
+  sched_setaffinity(side->companion, sizeof here, &here);
+}
 
 static int look(RelaySide *side) {
   int news = side->ring.header->closed ? RING_ENDED : 0;
@@ -73,8 +91,8 @@ static int listen_for(RelaySide *side, int socket, int timeout_ms) {
 EXPORT int relay_wait(RelaySide *side, int socket, int timeout_ms) {
   uint64_t end = monotonic_ns() + side->ring.spin_ns;
   int news;
-  while (!(news = look(side) | listen_for(side, socket, 0)) && monotonic_ns() < end) {
-  }
+  bring_companion(side);
+  while (!(news = look(side) | listen_for(side, socket, 0)) && monotonic_ns() < end) sched_yield();
   if (!news) {
     side->ring.header->relay_asleep = true;
     if (!(news = look(side))) news = listen_for(side, socket, timeout_ms);

@@ -17,6 +17,7 @@
 #define COPY_PIECE (512 << 10)
 #define STREAMED_COPY (256 << 10)
 #define CACHE_LINE 64
+#define PREFETCH_DISTANCE 8192
 #define LIFELINE_CHECK_NS 100000000
 
 _Static_assert(sizeof(RingHeader) <= HEADER_SIZE, "the header outgrew its page");
@@ -40,7 +41,7 @@ uint64_t monotonic_ns(void) {
 static uint64_t worthwhile_spin_ns(void) {
   cpu_set_t cores;
   bool few = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) < 8;
-  return few ? 15000 : 500000;
+  return few ? SHORT_SPIN_NS : LONG_SPIN_NS;
 }
 
 size_t ring_size(void) {
@@ -177,7 +178,7 @@ static void copy_bytes(char *to, const char *from, size_t size) {
     size_t ragged = -(uintptr_t)to % CACHE_LINE;
     memcpy(to, from, ragged);
     for (to += ragged, from += ragged, size -= ragged; size >= CACHE_LINE; size -= CACHE_LINE) {
-      __builtin_prefetch(from + 2048);
+      __builtin_prefetch(from + PREFETCH_DISTANCE, 0, 2);
       for (int part = 0; part < CACHE_LINE; part += sizeof(__m128i))
         _mm_stream_si128((__m128i *)(to + part), _mm_loadu_si128((const __m128i *)(from + part)));
       to += CACHE_LINE, from += CACHE_LINE;

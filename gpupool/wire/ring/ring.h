@@ -11,6 +11,9 @@ typedef enum { PIPE_CALLS, PIPE_REPLIES, PIPE_UPLOADS, PIPE_DOWNLOADS, PIPE_COUN
 // A relay's cost is by the frame. It sends a pipe in stripes, and hears of freed room a stripe at a time.
 #define STRIPE_OF(pipe) ((pipe)->size / 16)
 
+#define SHORT_SPIN_NS 15000
+#define LONG_SPIN_NS 500000
+
 // A position that one side moves and the other waits on.
 typedef struct {
   _Alignas(128) _Atomic uint64_t position;
