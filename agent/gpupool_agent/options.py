@@ -119,7 +119,7 @@ def _parser() -> _Parser:
 
 def _join_token(token_file: Path | None) -> str:
     try:
-        token = token_file.read_text() if token_file else os.environ.get("GPUPOOL_JOIN_TOKEN", "")
+        token = token_file.read_text("utf-8-sig") if token_file else os.environ.get("GPUPOOL_JOIN_TOKEN", "")
     except (OSError, UnicodeDecodeError) as error:
         raise PoolError(f"cannot read the join token ({error}). Check --token-file.") from None
     token = token.strip()

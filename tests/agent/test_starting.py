@@ -32,7 +32,7 @@ def test_anyone_may_connect_and_nobody_may_read_the_keys(node):
 
 
 def test_the_token_may_come_from_a_file(new_node, tmp_path):
-    (tmp_path / "token").write_text(new_node.env.pop("GPUPOOL_JOIN_TOKEN") + "\n")
+    (tmp_path / "token").write_text(new_node.env.pop("GPUPOOL_JOIN_TOKEN") + "\r\n", "utf-8-sig")
     assert new_node.join("--token-file", tmp_path / "token").online_gpus()
 
 

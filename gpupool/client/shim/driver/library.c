@@ -109,7 +109,7 @@ CUresult cuGetExportTable(const void **table, const CUuuid *id) {
   if (!atomic_exchange(&named, true))
     gpupool_complain(
         "this program needs the driver's private tables, which are not served. A statically linked "
-        "CUDA runtime does, and so do libraries such as cuBLAS. Build with `nvcc -cudart shared`.");
+        "CUDA runtime does, and so do libraries such as cuBLAS. Build with CUDA 13's `nvcc -cudart shared`.");
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 
