@@ -22,6 +22,7 @@ from gpupool.client.vgpu import HeldLease, Vgpu
 from gpupool.errors import PoolError
 from gpupool.wire.api import MAX_VGPUS, MoveOrder, MoveResult, Placement, SessionEnd
 from gpupool.wire.http import ControlPlane
+from gpupool.wire.ring import shared_file
 
 _PEER = struct.Struct("iII")  # pid, uid, gid
 
@@ -49,8 +50,7 @@ class Session:
         self._over = threading.Event()
         self._ending = threading.Lock()
         # The shims count launches here, so that --switch-threshold counts those of all processes.
-        self._launch_counts = os.memfd_create("gpupool-launches", os.MFD_CLOEXEC)
-        os.ftruncate(self._launch_counts, 8 * MAX_VGPUS)
+        self._launch_counts = shared_file("gpupool-launches", 8 * MAX_VGPUS)
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._listener.bind(f"\0{self.socket_name}")
         self._listener.listen(128)

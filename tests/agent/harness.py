@@ -15,7 +15,7 @@ from gpupool.wire import unix
 from gpupool.wire.api import Lease, Placement, SessionRequest
 from gpupool.wire.leases import Reply, Started, StartExecutor
 from gpupool.wire.nodes import PROTOCOL
-from gpupool.wire.ring import create_ring
+from gpupool.wire.ring import create_ring, shared_file
 from tests.support.pool import Home, read_until_link, wait_until
 
 AGENT = [sys.executable, "-m", "gpupool_agent"]
@@ -116,7 +116,7 @@ class Holder:
         """Its name, its process, and the lifeline that keeps it."""
         before = set(self.node.executors())
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        ring, arena = create_ring(), os.memfd_create("arena")
+        ring, arena = create_ring(), shared_file("arena", 0)
         with theirs:
             started = self.node.ask_locally(self.request(StartExecutor, 0), [ring, theirs.fileno(), arena])
         os.close(ring)

@@ -9,7 +9,7 @@ import pytest
 
 from gpupool.cudaspec import driver, internal
 from gpupool.wire.leases import StartExecutor
-from gpupool.wire.ring import RelaySide, create_ring, last_word
+from gpupool.wire.ring import RelaySide, create_ring, last_word, shared_file
 from tests.agent.harness import Node, Server
 from tests.support.pool import wait_until
 
@@ -22,7 +22,7 @@ REPLY = struct.Struct("<IIIIQ")
 class Shim:
     def __init__(self, node):
         self.lifeline, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        ring, arena = create_ring(), os.memfd_create("arena")
+        ring, arena = create_ring(), shared_file("arena", 0)
         with theirs:
             node.ask_locally(node.lease().request(StartExecutor, 0), [ring, theirs.fileno(), arena])
         os.close(arena)

@@ -1,10 +1,9 @@
 """The ring, as Python sees it. Its layout is known to the C beside this file alone."""
 
 import ctypes
-import fcntl
 import os
 import socket
-from ctypes import c_bool, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from functools import cache, partial
 
 from gpupool import native
@@ -14,6 +13,7 @@ RECORDS_READY, BULK_READY, ROOM_FREED, SOCKET_STIRRED, RING_ENDED = 1, 2, 4, 8, 
 MAX_LAST_WORD = 1024
 
 _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
+    "relay_shared_file": (c_int, [c_char_p, c_size_t]),
     "relay_ring_size": (c_size_t, []),
     "relay_open": (c_void_p, [c_int, c_int, c_bool]),
     "relay_pipe": (c_void_p, [c_void_p, c_bool, c_bool]),
@@ -39,12 +39,16 @@ def _library() -> ctypes.PyDLL:
     return library
 
 
+def shared_file(name: str, size: int) -> int:
+    """Returns the descriptor of new memory, whose size no holder can change."""
+    file: int = _library().relay_shared_file(name.encode(), size)
+    if file < 0:
+        raise OSError(-file, os.strerror(-file))
+    return file
+
+
 def create_ring() -> int:
-    """Returns the descriptor of a new, empty ring, whose size no holder can change."""
-    ring = os.memfd_create("gpupool-ring", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-    os.ftruncate(ring, _library().relay_ring_size())
-    fcntl.fcntl(ring, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
-    return ring
+    return shared_file("gpupool-ring", _library().relay_ring_size())
 
 
 def last_word(lifeline: socket.socket) -> str:

@@ -1,8 +1,12 @@
 // The little of a relay that Python cannot do: ordered access to the ring's header, and a quick wait.
+#include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "ring.h"
 
@@ -18,6 +22,17 @@ typedef struct {
   Pipe *outgoing[2], *incoming[2];
   int companion, companion_core;
 } RelaySide;
+
+// Many builds of Python, uv's and conda's among them, lack memfd_create. Returns minus errno on failure.
+EXPORT int relay_shared_file(const char *name, size_t size) {
+  int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  if (file < 0) return -errno;
+  if (!ftruncate(file, size) && !fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+    return file;
+  int error = errno;
+  close(file);
+  return -error;
+}
 
 EXPORT size_t relay_ring_size(void) { return ring_size(); }
 
