@@ -1,8 +1,16 @@
 import os
+import signal
 
 import pytest
 
 from gpupool_agent.nvml import has_gpu
+
+
+def pytest_configure():
+    # A run in the background or under nohup would pass ignored signals on to the programs under test.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_collection_modifyitems(items):
