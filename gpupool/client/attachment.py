@@ -121,11 +121,9 @@ class Attachment:
         if outcome:
             raise PoolError(PAUSE_REFUSALS[outcome])
 
-    def commit(self, next_channel: Channel) -> Channel:
-        """Returns the channel that it has left."""
-        old, self.channel = self.channel, next_channel
+    def commit(self, next_channel: Channel) -> None:
+        self.channel = next_channel
         say(self.connection, Say.COMMIT)
-        return old
 
     def abort(self) -> None:
         say(self.connection, Say.ABORT)

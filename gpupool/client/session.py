@@ -96,9 +96,9 @@ class Session:
     def _take_news(self, lease: HeldLease, executors: list[str] | None, asked_at: float) -> None:
         """A relay that is killed says no goodbye, but its agent knows."""
         for vgpu in self.vgpus:
-            channels = [attachment.channel for attachment in list(vgpu.attachments) if not attachment.gone]
             if vgpu.lease is not lease:
                 continue
+            channels = [attachment.channel for attachment in list(vgpu.attachments) if not attachment.gone]
             if executors is None:
                 self._lose(vgpu, "its node has ended the lease")
             for channel in channels:

@@ -6,6 +6,7 @@
 
 #include "ranges.h"
 #include "session.h"
+#include "space.h"
 
 // Up to here, a copy through the executor's buffers costs less than a second round trip.
 #define MOST_BUFFERED_FOR_A_WAITER (2 << 20)
@@ -157,7 +158,7 @@ static uint64_t expect_download(Channel *channel, Copy copy, size_t buffered_byt
 }
 
 static size_t buffers_for(size_t size) {
-  return size <= SMALL_BUFFER ? SMALL_BUFFER : (size + LARGE_BUFFER - 1) / LARGE_BUFFER * LARGE_BUFFER;
+  return size <= SMALL_BUFFER ? SMALL_BUFFER : round_up(size, LARGE_BUFFER);
 }
 
 static CUresult download_through_ring(Channel *channel, Copy copy) {
