@@ -33,13 +33,13 @@ RING = ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/caller.c")
 PARTS = {
     "driver": Part(
         native.DRIVER_SHIM,
-        ("gpupool/client/shim/core/*.c", "gpupool/client/shim/driver/*.c", *RING),
+        ("gpupool/client/shim/core/**/*.c", "gpupool/client/shim/driver/**/*.c", *RING),
         ("senders.c", "forwarders.c", "driver_exports.c"),
         (*SHIM, "-Wl,-soname,libcuda.so.1", "-ldl"),
     ),
     "runtime": Part(
         native.RUNTIME_SHIM,
-        ("gpupool/client/shim/runtime/*.c",),
+        ("gpupool/client/shim/runtime/**/*.c",),
         ("runtime_exports.c",),
         (*SHIM, "-Wl,-soname,libcudart.so.13", "-Wl,--default-symver", "-Wl,-rpath,$ORIGIN"),
         links_driver=True,
@@ -50,14 +50,21 @@ PARTS = {
     ),
     "executor": Part(
         native.EXECUTOR,
-        ("agent/executor/*.c", *RING),
+        ("agent/executor/**/*.c", *RING),
         ("senders.c", "handlers.c"),
         ("-Iagent/executor", "-ldl"),
     ),
     "cpu": Part(
         native.CPU_DRIVER,
-        ("agent/cpu_device/driver/*.c",),
-        flags=(*LIBRARY, "-Wl,-Bsymbolic", "-Iagent/cpu_device/gpupool_ptx/include", "-ldl", "-lm"),
+        ("agent/cpu_device/driver/**/*.c",),
+        flags=(
+            *LIBRARY,
+            "-Wl,-Bsymbolic",
+            "-Iagent/cpu_device/driver",
+            "-Iagent/cpu_device/gpupool_ptx/include",
+            "-ldl",
+            "-lm",
+        ),
     ),
     "demo": Part(native.DEMO_PROGRAM, ("examples/heat/*.c",), flags=("-lm",), links_driver=True),
 }

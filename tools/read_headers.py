@@ -54,26 +54,46 @@ class TypeTable:
             return str(type_.spelling)
         name = type_.get_declaration().spelling
         name = name if name.isidentifier() else fallback_name
+        if type_.get_canonical().get_size() < 0:  # only ever pointed to
+            return str(type_.get_canonical().spelling)
         if name not in STANDARD_TYPES and name not in self.types:
-            self.types[name] = self._describe(type_.get_canonical(), name)
+            self.types[name] = self._callback(type_) or self._describe(type_.get_canonical(), name)
         return f"{qualifier}{name}"
+
+    def _callback(self, type_: Any) -> dict[str, Any] | None:
+        if type_.get_canonical().get_pointee().kind != TypeKind.FUNCTIONPROTO:
+            return None
+        declaration = type_.get_declaration()
+        parameters = [each.type for each in declaration.get_children() if each.kind == CursorKind.PARM_DECL]
+        result = type_.get_canonical().get_pointee().get_result()
+        return {"points_to_function": [self.spell(each) for each in (result, *parameters)]}
 
     def _describe(self, type_: Any, name: str) -> dict[str, Any]:
         if type_.kind not in (TypeKind.RECORD, TypeKind.ENUM):
-            return {"same_as": type_.spelling.removeprefix("const ")}
+            return {"same_as": type_.spelling.removeprefix("const " * (type_.kind != TypeKind.POINTER))}
         declaration = type_.get_declaration()
         if (first_name := self._names.setdefault(declaration.hash, name)) != name:
             return {"same_as": first_name}
         if type_.kind == TypeKind.ENUM:
             return {"enum": {each.spelling: each.enum_value for each in declaration.get_children()}}
-        keyword = "union" if declaration.kind == CursorKind.UNION_DECL else "struct"
-        return {keyword: [self._field(each, name) for each in type_.get_fields()], "size": type_.get_size()}
+        return {**self._members(type_, name), "size": type_.get_size()}
 
-    def _field(self, field: Any, owner: str) -> str:
-        type_, extent = field.type, ""
-        if type_.kind == TypeKind.CONSTANTARRAY:
-            type_, extent = type_.element_type, f"[{type_.element_count}]"
+    def _members(self, record: Any, owner: str) -> dict[str, Any]:
+        keyword = "union" if record.get_declaration().kind == CursorKind.UNION_DECL else "struct"
+        return {keyword: [self._field(each, owner) for each in record.get_fields()]}
+
+    def _field(self, field: Any, owner: str) -> str | dict[str, Any]:
+        if not field.spelling.isidentifier():
+            return self._members(field.type.get_canonical(), owner)
+        type_, extent = field.type, f" : {field.get_bitfield_width()}" if field.is_bitfield() else ""
+        while type_.kind == TypeKind.CONSTANTARRAY:
+            type_, extent = type_.element_type, f"{extent}[{type_.element_count}]"
         return f"{self.spell(type_, f'{owner}_{field.spelling}')} {field.spelling}{extent}"
+
+    def include(self, declarations: list[Any], names: list[str]) -> None:
+        for each in declarations:
+            if each.spelling in names and each.is_definition():
+                self.spell(each.type)
 
     def signature(self, function: Any) -> list[str]:
         parameters = [f"{self.spell(each.type)} {each.spelling}" for each in function.get_arguments()]
@@ -106,17 +126,17 @@ def read_driver() -> abi.Abi:
     signatures = {
         name: table.signature(functions[name]) for name in sorted({*served, *driver.USED_BY_EXECUTOR})
     }
-    for each in declarations:
-        if each.kind == CursorKind.TYPEDEF_DECL and each.spelling in driver.EXTRA_TYPES:
-            table.spell(each.type)
+    table.include(declarations, driver.EXTRA_TYPES)
     return abi.Abi(symbols, signatures, table.types, first_versions(served, symbols))
 
 
 def read_runtime() -> abi.Abi:
-    functions = functions_in(parse("cuda_runtime_api.h"))
+    declarations = parse("cuda_runtime_api.h")
+    functions = functions_in(declarations)
     symbols = re.findall(r" T (\w+)", output_of("nm", "-D", "--defined-only", str(runtime_library())))
     table = TypeTable()
     signatures = {name: table.signature(functions[name]) for name in sorted(runtime.IN_SHIM)}
+    table.include(declarations, runtime.EXTRA_TYPES)
     return abi.Abi(sorted(symbols), signatures, table.types, {})
 
 

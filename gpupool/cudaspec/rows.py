@@ -1,5 +1,6 @@
 """The words that the tables use to describe a call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -9,6 +10,9 @@ class Mode(Enum):
     WAITS = auto()  # waits for the executor's answer
     BLOCKS = auto()  # waits, perhaps for the GPU, so another executor thread takes over dispatch
     CHOSEN = auto()  # the sender says, call by call, whether it waits
+
+
+QUEUED, WAITS, BLOCKS, CHOSEN = Mode
 
 
 @dataclass(frozen=True)
@@ -84,3 +88,22 @@ class Row:
 
 def own(name: str, mode: Mode, signature: str, sets: Sets | None = None, /, **roles: Role) -> Row:
     return Row(name, mode, roles, sets, served_by_hand=True, signature=signature)
+
+
+@dataclass(frozen=True)
+class Area:
+    """The calls of one part of CUDA. Lists of names are separated by white space."""
+
+    title: str
+    # Driver calls that travel as they are, and gpupool's own calls to the executor.
+    forwarded: Sequence[Row] = ()
+    own: Sequence[Row] = ()
+    # Written by hand in the shim, from what it knows and from the rows. The runtime is all of this kind.
+    driver: str = ""
+    runtime: str = ""
+    # What nvcc's generated code calls. The public headers do not declare these.
+    compiler: str = ""
+    # What the executor's own code asks of the real driver, besides the forwarded calls.
+    used_by_executor: str = ""
+    # Types, of either API, that no signature leads to, such as flags that are passed as plain numbers.
+    types: str = ""

@@ -1,28 +1,7 @@
-"""The runtime API (libcudart). The shim writes all of it on top of the driver API."""
+"""The runtime API (libcudart), gathered from the areas. The shim writes it on top of the driver API."""
 
-IN_SHIM = """
-    cudaGetLastError cudaPeekAtLastError cudaGetErrorName cudaGetErrorString
-    cudaDriverGetVersion cudaRuntimeGetVersion
-    cudaGetDeviceCount cudaGetDevice cudaSetDevice cudaGetDeviceProperties cudaDeviceGetAttribute
-    cudaDeviceGetPCIBusId cudaDeviceCanAccessPeer cudaSetDeviceFlags cudaGetDeviceFlags
-    cudaDeviceSynchronize cudaDeviceReset cudaDeviceGetLimit cudaDeviceSetLimit
-    cudaDeviceGetCacheConfig cudaDeviceSetCacheConfig cudaDeviceGetStreamPriorityRange
-    cudaMalloc cudaFree cudaMemGetInfo cudaPointerGetAttributes
-    cudaMallocHost cudaHostAlloc cudaFreeHost cudaHostGetFlags
-    cudaMemcpy cudaMemcpyAsync cudaMemcpyPeer cudaMemcpyPeerAsync cudaMemset cudaMemsetAsync
-    cudaMemcpyToSymbol cudaMemcpyToSymbolAsync cudaMemcpyFromSymbol cudaMemcpyFromSymbolAsync
-    cudaGetSymbolAddress cudaGetSymbolSize
-    cudaLaunchKernel cudaFuncGetAttributes cudaFuncSetAttribute cudaFuncSetCacheConfig
-    cudaOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
-    cudaStreamCreate cudaStreamCreateWithFlags cudaStreamCreateWithPriority cudaStreamDestroy
-    cudaStreamSynchronize cudaStreamQuery cudaStreamWaitEvent cudaStreamGetFlags cudaStreamGetPriority
-    cudaEventCreate cudaEventCreateWithFlags cudaEventDestroy cudaEventRecord cudaEventRecordWithFlags
-    cudaEventQuery cudaEventSynchronize cudaEventElapsedTime
-""".split()  # noqa: SIM905
+from gpupool.cudaspec.areas import AREAS
 
-# What nvcc's generated code calls. The public headers do not declare these.
-COMPILER_CALLS = """
-    __cudaRegisterFatBinary __cudaRegisterFatBinaryEnd __cudaUnregisterFatBinary
-    __cudaRegisterFunction __cudaRegisterVar __cudaRegisterManagedVar __cudaInitModule
-    __cudaPushCallConfiguration __cudaPopCallConfiguration __cudaGetKernel __cudaLaunchKernel
-""".split()  # noqa: SIM905
+IN_SHIM = [name for area in AREAS for name in area.runtime.split()]
+COMPILER_CALLS = [name for area in AREAS for name in area.compiler.split()]
+EXTRA_TYPES = [name for area in AREAS for name in area.types.split() if not name.startswith("CU")]

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 # Client, agent and server must agree on it. It covers the messages, the ring and the forwarded calls.
-PROTOCOL = 1
+PROTOCOL = 2
 MAX_MESSAGE_BYTES = 1 << 20
 REPORT_SECONDS = 1.0
 

@@ -14,6 +14,8 @@ EXPORT const char *gpupool_error_text(int code);
 // An address that copies accept for the variable. Unlike its real one, it leaves the vGPU free to move.
 EXPORT CUresult gpupool_variable_alias(CUmodule module, const char *name, CUdeviceptr *alias, size_t *size);
 EXPORT bool gpupool_module_is_loaded(CUmodule module);
+// Sets whether a null stream means this thread's own, and returns what it was.
+EXPORT bool gpupool_choose_default_stream(bool per_thread);
 
 #define NOT_SERVED(what)               \
   ({                                   \

@@ -12,6 +12,12 @@ KINDS = {
     "CUfunction": "KIND_FUNCTION",
     "GpVariable": "KIND_VARIABLE",
     "GpBlock": "KIND_BLOCK",
+    "GpMapping": "KIND_MAPPING",
+    "CUarray": "KIND_ARRAY",
+    "CUmipmappedArray": "KIND_MIPMAP",
+    "GpTexture": "KIND_TEXTURE",
+    "GpSurface": "KIND_SURFACE",
+    "CUgraphExec": "KIND_GRAPH_EXEC",
 }
 POINTER_ROLES = (Out, InBytes, OutBytes, Text, Creates)
 

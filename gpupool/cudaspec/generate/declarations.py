@@ -12,17 +12,22 @@ PREAMBLE = """#pragma once
 """
 
 
+def _record(facts: dict[str, Any]) -> str:
+    keyword = "union" if "union" in facts else "struct"
+    return block(keyword, [f"{each if isinstance(each, str) else _record(each)};" for each in facts[keyword]])
+
+
 def _definition(name: str, facts: dict[str, Any]) -> str:
     if "same_as" in facts:
         return f"typedef {facts['same_as']} {name};"
     if "enum" in facts:
         constants = [f"{constant} = {value}," for constant, value in facts["enum"].items()]
         return f"{block('typedef enum', constants)} {name};"
-    keyword = "union" if "union" in facts else "struct"
-    fields = block(f"typedef {keyword}", [f"{field};" for field in facts[keyword]])
-    return (
-        f'{fields} {name};\n_Static_assert(sizeof({name}) == {facts["size"]}, "{name} has the wrong size");'
-    )
+    if "points_to_function" in facts:
+        result, *parameters = facts["points_to_function"]
+        return f"typedef {result} (*{name})({', '.join(parameters)});"
+    check = f'_Static_assert(sizeof({name}) == {facts["size"]}, "{name} has the wrong size");'
+    return f"typedef {_record(facts)} {name};\n{check}"
 
 
 def header(abi: Abi, status_type: str) -> str:

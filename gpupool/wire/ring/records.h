@@ -33,6 +33,21 @@ typedef enum {
   KIND_FUNCTION,
   KIND_VARIABLE,
   KIND_BLOCK,
+  KIND_MAPPING,
+  KIND_ARRAY,
+  KIND_MIPMAP,
+  KIND_TEXTURE,
+  KIND_SURFACE,
+  KIND_GRAPH_EXEC,
+  // These exist in the shim alone.
+  KIND_GRAPH,
+  KIND_GRAPH_NODE,
+  KIND_USER_OBJECT,
+  KIND_POOL,
+  KIND_LIBRARY,
+  KIND_KERNEL,
+  KIND_LINK,
+  KIND_TEXTURE_REFERENCE,
 } Kind;
 
 // A module variable's own address changes with a move. Copies name it by this one, which does not.
@@ -78,27 +93,11 @@ typedef struct {
   int attributes[CU_DEVICE_ATTRIBUTE_MAX];
 } DeviceFacts;
 
-#define MAX_KERNEL_PARAMETERS 1024
-#define MAX_PARAMETER_BYTES 32768
-typedef struct {
-  uint16_t offset, size;
-} KernelParameter;
-
-typedef struct {
-  int max_threads;
-  int max_dynamic_shared;
-  uint32_t parameter_count;
-  KernelParameter parameters[MAX_KERNEL_PARAMETERS];
-} KernelFacts;
-
-// The keys of cuLaunchKernel's last argument.
-#define EXTRA_BUFFER_POINTER ((void *)1)
-#define EXTRA_BUFFER_SIZE ((void *)2)
-
-typedef struct {
-  unsigned grid[3], block[3], shared_bytes;
-} LaunchShape;
-
 typedef struct {
   uint64_t halves[2];
 } Digest;
+
+// These build on the above.
+#include "records/arrays.h"
+#include "records/launches.h"
+#include "records/modules.h"

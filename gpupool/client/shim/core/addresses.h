@@ -3,7 +3,15 @@
 #include "handles.h"
 #include "ranges.h"
 
-typedef enum { MEMORY_PAGEABLE, MEMORY_DEVICE, MEMORY_VARIABLE, MEMORY_PINNED } MemoryType;
+typedef enum {
+  MEMORY_PAGEABLE,
+  MEMORY_DEVICE,
+  MEMORY_VARIABLE,
+  MEMORY_PINNED,
+  MEMORY_REGISTERED,
+  MEMORY_MANAGED,
+  MEMORY_VIRTUAL,
+} MemoryType;
 
 typedef struct Block Block;
 
@@ -16,6 +24,9 @@ typedef struct {
     ObjectId module;  // of a variable
     unsigned flags;   // of pinned memory
   };
+  // If set, freeing it calls this in place of heap_free, once no work uses it.
+  CUresult (*release)(CUdeviceptr start);
+  void *owner;  // for `release`
 } Allocation;
 
 static inline bool is_on_device(const Allocation *allocation) {

@@ -84,16 +84,22 @@ static CUresult place(Heap *heap, Allocation *allocation) {
   return address_add(*allocation);
 }
 
-CUresult heap_allocate(Context *context, size_t size, CUdeviceptr *address) {
-  if (size > WINDOW_SIZE) return CUDA_ERROR_OUT_OF_MEMORY;
-  TRY(vgpu_failure(context->vgpu));
-  Heap *heap = &heaps[context->vgpu->number];
-  Allocation allocation = {.range.size = size, .type = MEMORY_DEVICE, .context = context};
+CUresult heap_place(Allocation *allocation) {
+  Vgpu *vgpu = allocation->context->vgpu;
+  if (allocation->range.size > WINDOW_SIZE) return CUDA_ERROR_OUT_OF_MEMORY;
+  TRY(vgpu_failure(vgpu));
+  Heap *heap = &heaps[vgpu->number];
   pthread_mutex_lock(&heap->lock);
-  CUresult result = place(heap, &allocation);
+  CUresult result = place(heap, allocation);
   pthread_mutex_unlock(&heap->lock);
-  if (!result) *address = allocation.range.start;
   return result;
+}
+
+CUresult heap_allocate(Context *context, size_t size, CUdeviceptr *address) {
+  Allocation allocation = {.range.size = size, .type = MEMORY_DEVICE, .context = context};
+  TRY(heap_place(&allocation));
+  *address = allocation.range.start;
+  return CUDA_SUCCESS;
 }
 
 CUresult heap_free(CUdeviceptr address) {

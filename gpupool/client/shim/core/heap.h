@@ -3,5 +3,7 @@
 #include "addresses.h"
 
 CUresult heap_allocate(Context *context, size_t size, CUdeviceptr *address);
+// The same with a type, a `release` and an owner. Fills in the start of its range.
+CUresult heap_place(Allocation *allocation);
 // No work that uses it may be under way.
 CUresult heap_free(CUdeviceptr address);

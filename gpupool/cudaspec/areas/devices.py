@@ -1,0 +1,41 @@
+"""Devices, contexts and their settings."""
+
+from gpupool.cudaspec.rows import WAITS, Area, Out, Row, Sets, own
+
+AREA = Area(
+    "Devices and contexts",
+    forwarded=[
+        Row("cuCtxGetLimit", WAITS, {"pvalue": Out()}),
+        Row("cuCtxSetLimit", WAITS, sets=Sets(key="limit"), wrapped=True),
+        Row("cuCtxGetCacheConfig", WAITS, {"pconfig": Out()}),
+        Row("cuCtxSetCacheConfig", WAITS, sets=Sets(), wrapped=True),
+        Row(
+            "cuCtxGetStreamPriorityRange",
+            WAITS,
+            {"leastPriority": Out(optional=True), "greatestPriority": Out(optional=True)},
+        ),
+    ],
+    own=[own("gpDescribeDevice", WAITS, "DeviceFacts *facts", facts=Out())],
+    driver="""
+        cuDeviceGet cuDeviceGetCount cuDeviceGetName cuDeviceGetUuid_v2 cuDeviceTotalMem_v2
+        cuDeviceGetAttribute cuDeviceComputeCapability cuDeviceGetPCIBusId cuDeviceCanAccessPeer
+        cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuDevicePrimaryCtxReset_v2
+        cuDevicePrimaryCtxGetState cuDevicePrimaryCtxSetFlags_v2
+        cuCtxCreate_v2 cuCtxCreate_v4 cuCtxDestroy_v2 cuCtxGetCurrent cuCtxSetCurrent
+        cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuCtxGetDevice cuCtxGetDevice_v2 cuCtxGetFlags
+        cuCtxGetApiVersion
+    """,
+    runtime="""
+        cudaGetDeviceCount cudaGetDevice cudaSetDevice cudaGetDeviceProperties cudaDeviceGetAttribute
+        cudaDeviceGetPCIBusId cudaDeviceCanAccessPeer cudaSetDeviceFlags cudaGetDeviceFlags
+        cudaDeviceSynchronize cudaDeviceReset cudaDeviceGetLimit cudaDeviceSetLimit
+        cudaDeviceGetCacheConfig cudaDeviceSetCacheConfig cudaDeviceGetStreamPriorityRange
+    """,
+    used_by_executor="""
+        cuDeviceGet cuDeviceGetName cuDeviceGetUuid_v2 cuDeviceTotalMem_v2 cuDeviceGetAttribute
+        cuDeviceGetPCIBusId cuDevicePrimaryCtxRetain cuCtxSetCurrent
+    """,
+    types="""
+        CUctx_flags
+    """,
+)

@@ -1,0 +1,7 @@
+"""Graphs: built, captured and updated."""
+
+from gpupool.cudaspec.rows import Area
+
+AREA = Area(
+    "Graphs",
+)

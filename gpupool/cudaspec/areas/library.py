@@ -1,0 +1,18 @@
+"""Starting up, versions, errors, and finding calls by name."""
+
+from gpupool.cudaspec.rows import Area
+
+AREA = Area(
+    "Versions and errors",
+    driver="""
+        cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString cuGetProcAddress cuGetProcAddress_v2
+        cuGetExportTable
+    """,
+    runtime="""
+        cudaGetLastError cudaPeekAtLastError cudaGetErrorName cudaGetErrorString
+        cudaDriverGetVersion cudaRuntimeGetVersion
+    """,
+    used_by_executor="""
+        cuInit cuDriverGetVersion cuGetErrorName
+    """,
+)
