@@ -27,8 +27,12 @@ HELD = {
 SENT_BY_KERNEL = 0x80
 
 
+def _search_path() -> str:
+    return f"{native.COMMANDS_FOLDER}:{os.environ.get('PATH', os.defpath)}"
+
+
 def locate(name: str) -> str:
-    if path := shutil.which(name):
+    if path := shutil.which(name, path=_search_path()):
         return path
     if "/" not in name:
         advice = f"Write ./{name} for the one in this folder." if Path(name).is_file() else "Check its name."
@@ -39,7 +43,7 @@ def locate(name: str) -> str:
 
 
 def shim_environment(settings: Mapping[str, str]) -> dict[str, str]:
-    environment = {**os.environ, **settings}
+    environment = {**os.environ, **settings, "PATH": _search_path()}
     for variable, first in (("LD_AUDIT", native.AUDIT_LIBRARY), ("LD_LIBRARY_PATH", native.SHIM_FOLDER)):
         environment[variable] = ":".join(filter(None, (str(first), environment.get(variable))))
     return environment

@@ -11,7 +11,11 @@
 static struct {
   const char *unversioned, *soname;
   char path[PATH_MAX];
-} shims[] = {{"libcuda.so", "libcuda.so.1", ""}, {"libcudart.so", "libcudart.so.13", ""}};
+} shims[] = {
+    {"libcuda.so", "libcuda.so.1", ""},
+    {"libcudart.so", "libcudart.so.13", ""},
+    {"libnvidia-ml.so", "libnvidia-ml.so.1", ""},
+};
 
 #define SHIM_COUNT (sizeof shims / sizeof *shims)
 
