@@ -22,3 +22,13 @@ CUresult serve_gpQueryIdle(void) {
     if (object->kind == KIND_STREAM) TRY(driver.cuStreamQuery(object->real));
   return driver.cuStreamQuery(NULL);
 }
+
+// Unlike a wait for the stream, this covers the legacy stream's work that its next call would follow.
+CUresult serve_gpReachStreamEnd(CUstream stream) {
+  CUevent end;
+  TRY(driver.cuEventCreate(&end, CU_EVENT_DISABLE_TIMING));
+  CUresult result = driver.cuEventRecord(end, stream);
+  if (!result) result = driver.cuEventSynchronize(end);
+  driver.cuEventDestroy_v2(end);
+  return result;
+}

@@ -98,7 +98,7 @@ def test_bad_addresses_and_sizes_are_refused_at_once(cpu):
         ("cuMemHostRegister_v2", 4096, 4096, 0),
         ("cuMemcpyHtoDAsync_v2", end - 4, bytes(8), 8, 0),
         ("cuMemcpyDtoHAsync_v2", "Q", 0, 8, 0),
-        ("cuMemcpyDtoDAsync_v2", WINDOW, WINDOW, 2**64 - 1, 0),
+        ("cuMemcpyAsync", WINDOW, WINDOW, 2**64 - 1, 0),
         ("cuMemsetD32Async", WINDOW + 2, 0, 1, 0),
         ("cuMemsetD32Async", WINDOW, 0, 2**62, 0),
     ]
@@ -114,7 +114,7 @@ def test_memsets_and_copies(shared_device):
     device.call("cuMemsetD8Async", first + 1, 0xAA, 1, 0)
     device.call("cuMemsetD16Async", first + 2, 0xBBCC, 3, 0)
     device.call("cuMemsetD32Async", first + 12, 0x11223344, 2, 0)
-    device.call("cuMemcpyDtoDAsync_v2", second, first, len(large), 0)
+    device.call("cuMemcpyAsync", second, first, len(large), 0)
     start = bytes.fromhex("00aa ccbbccbbccbb 08090a0b 4433221144332211")
     assert device.read_bytes(second, len(large)) == start + large[len(start) :]
 

@@ -87,7 +87,7 @@ def test_a_malformed_record_ends_the_executor_with_a_reason(shim, call, body, si
         ("gpDownloadInline", struct.pack("<IxxxxQQ", 0, 1 << 63 | 2 << 40, 8), INVALID_HANDLE),
         ("gpDownloadInline", struct.pack("<IxxxxQQ", 2, WINDOW, 8), INVALID_HANDLE),
         ("gpDownloadPinned", struct.pack("<IxxxxQQQ", 0, 0x4000_0000_0000, WINDOW, 8), INVALID_VALUE),
-        ("cuMemsetD32Async", struct.pack("<IxxxxQIxxxxQ", 0, WINDOW, 0, 1 << 62), INVALID_VALUE),
+        ("gpFill", struct.pack("<IxxxxQQQQII", 0, WINDOW, 0, 1 << 62, 1, 0, 4), INVALID_VALUE),
         ("gpMapBlock", struct.pack("<IxxxxQQ", 3, WINDOW, BLOCK), INVALID_VALUE),
         ("gpMapBlock", struct.pack("<IxxxxQQ", 3, WINDOW - BLOCK, BLOCK), INVALID_VALUE),
         ("gpPin", struct.pack("<QQ", 0x5555_5555_4000, 4096), INVALID_VALUE),

@@ -1,4 +1,5 @@
 // Copies and fills of awkward sizes, from pageable and pinned memory.
+// Runs three ways.
 #include <cstring>
 #include <random>
 #include <vector>

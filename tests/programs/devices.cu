@@ -1,4 +1,5 @@
 // What a program learns about its device, and settings that must outlast a move.
+// Runs three ways.
 #include <cstring>
 
 #include "check.h"

@@ -1,4 +1,5 @@
 // The driver API alone: contexts, modules from a file and from memory, both ways of passing parameters.
+// Runs three ways.
 #include <cuda.h>
 
 #include <fstream>

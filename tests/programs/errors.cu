@@ -1,4 +1,5 @@
 // Mistakes that CUDA reports at once, and that leave the device usable. It prints each code.
+// Runs three ways.
 #include "check.h"
 
 #define SHOW(call) show(#call, (call))

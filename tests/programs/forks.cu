@@ -1,4 +1,5 @@
 // Forks after using CUDA. The child cannot use it, and its end must not harm the parent.
+// Runs three ways.
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -1,4 +1,5 @@
 // Data that only pointers stored in GPU memory lead to: a list of many allocations, with function pointers.
+// Runs three ways.
 #include <vector>
 
 #include "check.h"

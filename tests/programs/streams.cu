@@ -1,4 +1,5 @@
 // Order between streams, events, and pinned buffers that are reused in stream order.
+// Runs three ways.
 #include <unistd.h>
 
 #include "check.h"

@@ -1,4 +1,5 @@
 // Threads that call all the while, through any moves, and one whose wait must not hold up another.
+// Runs three ways.
 #include <atomic>
 #include <cstring>
 #include <thread>

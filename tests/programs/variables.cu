@@ -1,4 +1,5 @@
 // Module variables, those that the program never names included, and what kernels print.
+// Runs three ways.
 #include "check.h"
 
 __device__ int counter = 40;

@@ -1,3 +1,4 @@
+import re
 from functools import cache
 from pathlib import Path
 
@@ -12,17 +13,21 @@ PROGRAMS = Path(__file__).parent.parent / "programs"
 
 @pytest.fixture(scope="session")
 def program(tmp_path_factory):
-    """Builds one of tests/programs with nvcc, once. One with a file of kernels uses the driver API."""
+    """Builds one of tests/programs with nvcc, once, with the flags of its `// nvcc:` line."""
     folder = tmp_path_factory.mktemp("programs")
 
     @cache
     def build(name):
-        if not (kernels := PROGRAMS / f"{name}_kernels.cu").exists():
-            return build_program(PROGRAMS / f"{name}.cu", folder / name)
-        for kind in ("ptx", "fatbin"):
-            nvcc(f"-{kind}", kernels, "-o", folder / f"{name}.{kind}")
+        source = PROGRAMS / f"{name}.cu"
+        flags = " ".join(re.findall(r"^// nvcc: (.*)", source.read_text(), re.MULTILINE)).split()
+        flags = [PROGRAMS / flag if flag.endswith(".cu") else flag for flag in flags]
         # Linking leaves only the name libcuda.so.1, so a native run gets the real one.
-        return build_program(PROGRAMS / f"{name}.cu", folder / name, "-Xlinker", native.DRIVER_SHIM)
+        if "<cuda.h>" in source.read_text():
+            flags += ["-Xlinker", native.DRIVER_SHIM]
+        if (kernels := PROGRAMS / f"{name}_kernels.cu").exists():
+            for kind in ("ptx", "fatbin"):
+                nvcc(f"-{kind}", kernels, "-o", folder / f"{name}.{kind}")
+        return build_program(source, folder / name, *flags)
 
     return build
 

@@ -10,7 +10,8 @@ from tests.sessions.runs import Run
 from tools.toolkit import nvcc, runtime_library
 
 EXPECTED = Path(__file__).parent / "expected"
-PROGRAMS = ["devices", "copies", "pointers", "variables", "streams", "threads", "errors", "driver", "forks"]
+SOURCES = sorted((Path(__file__).parent.parent / "programs").glob("*.cu"))
+PROGRAMS = [source.stem for source in SOURCES if "\n// Runs three ways.\n" in f"\n{source.read_text()}"]
 
 
 def run_natively(*command):

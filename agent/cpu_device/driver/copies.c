@@ -64,7 +64,7 @@ CUresult cuMemcpyDtoHAsync_v2(void *target, CUdeviceptr source, size_t size, CUs
   return submit_copy((Copy){(uintptr_t)target, source, size, sides}, stream);
 }
 
-CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream) {
+CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream) {
   return submit_copy((Copy){target, source, size, BOTH_VISIBLE}, stream);
 }
 
@@ -108,3 +108,15 @@ CUresult cuMemsetD16Async(CUdeviceptr target, unsigned short value, size_t count
 CUresult cuMemsetD32Async(CUdeviceptr target, unsigned int value, size_t count, CUstream stream) {
   return submit_fill(target, value, count, sizeof value, stream);
 }
+
+#define ROW_FILL(bits, Value)                                                                    \
+  CUresult cuMemsetD2D##bits##Async(CUdeviceptr target, size_t pitch, Value value, size_t count, \
+                                    size_t rows, CUstream stream) {                              \
+    for (size_t row = 0; row < rows; row++)                                                      \
+      TRY(cuMemsetD##bits##Async(target + row * pitch, value, count, stream));                   \
+    return CUDA_SUCCESS;                                                                         \
+  }
+
+ROW_FILL(8, unsigned char)
+ROW_FILL(16, unsigned short)
+ROW_FILL(32, unsigned int)

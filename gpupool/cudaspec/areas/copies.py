@@ -1,21 +1,18 @@
 """Copies and fills."""
 
-from gpupool.cudaspec.rows import BLOCKS, QUEUED, WAITS, Area, Device, InBytes, OutBytes, Row, own
+from gpupool.cudaspec.rows import BLOCKS, QUEUED, WAITS, Area, Device, InBytes, OutBytes, own
 
 AREA = Area(
     "Copies and fills",
-    forwarded=[
-        Row("cuMemsetD8Async", QUEUED, {"dstDevice": Device("N")}, wrapped=True),
-        Row("cuMemsetD16Async", QUEUED, {"dstDevice": Device("N", width=2)}, wrapped=True),
-        Row("cuMemsetD32Async", QUEUED, {"dstDevice": Device("N", width=4)}, wrapped=True),
-        Row(
-            "cuMemcpyDtoDAsync_v2",
-            QUEUED,
-            {"dstDevice": Device("ByteCount"), "srcDevice": Device("ByteCount")},
-            wrapped=True,
-        ),
-    ],
     own=[
+        own("gpFill", QUEUED, "Fill fill, CUstream stream"),
+        own(
+            "gpCopy",
+            QUEUED,
+            "CUdeviceptr to, CUdeviceptr source, size_t size, CUstream stream",
+            to=Device("size"),
+            source=Device("size"),
+        ),
         own(
             "gpUploadInline",
             QUEUED,
@@ -58,8 +55,10 @@ AREA = Area(
     ],
     driver="""
         cuMemcpy cuMemcpyAsync cuMemcpyHtoD_v2 cuMemcpyHtoDAsync_v2 cuMemcpyDtoH_v2 cuMemcpyDtoHAsync_v2
-        cuMemcpyDtoD_v2 cuMemcpyPeer cuMemcpyPeerAsync
-        cuMemsetD8_v2 cuMemsetD16_v2 cuMemsetD32_v2
+        cuMemcpyDtoD_v2 cuMemcpyDtoDAsync_v2 cuMemcpyPeer cuMemcpyPeerAsync
+        cuMemsetD8_v2 cuMemsetD16_v2 cuMemsetD32_v2 cuMemsetD8Async cuMemsetD16Async cuMemsetD32Async
+        cuMemsetD2D8_v2 cuMemsetD2D16_v2 cuMemsetD2D32_v2 cuMemsetD2D8Async cuMemsetD2D16Async
+        cuMemsetD2D32Async
     """,
     runtime="""
         cudaMemcpy cudaMemcpyAsync cudaMemcpyPeer cudaMemcpyPeerAsync cudaMemset cudaMemsetAsync
@@ -68,6 +67,8 @@ AREA = Area(
     """,
     types="CUDA_MEMSET_NODE_PARAMS",
     used_by_executor="""
-        cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2
+        cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpyAsync
+        cuMemsetD8Async cuMemsetD16Async cuMemsetD32Async cuMemsetD2D8Async cuMemsetD2D16Async
+        cuMemsetD2D32Async
     """,
 )

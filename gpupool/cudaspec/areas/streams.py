@@ -1,6 +1,6 @@
 """Streams, events, host functions and waits."""
 
-from gpupool.cudaspec.rows import BLOCKS, QUEUED, WAITS, Area, Creates, Destroys, Out, Row
+from gpupool.cudaspec.rows import BLOCKS, QUEUED, WAITS, Area, Creates, Destroys, Out, Row, own
 
 AREA = Area(
     "Streams and events",
@@ -20,15 +20,17 @@ AREA = Area(
         Row("cuEventSynchronize", BLOCKS, wrapped=True),
         Row("cuEventElapsedTime_v2", WAITS, {"pMilliseconds": Out()}, wrapped=True, served_by_hand=True),
     ],
+    own=[own("gpReachStreamEnd", BLOCKS, "CUstream stream")],
     driver="""
         cuCtxSynchronize_v2 cuStreamCreate cuEventRecordWithFlags cuEventElapsedTime
-        cuLaunchHostFunc cuStreamAddCallback
+        cuLaunchHostFunc cuStreamAddCallback cuStreamGetCtx cuStreamGetCtx_v2 cuStreamGetDevice cuStreamGetId
     """,
     runtime="""
         cudaStreamCreate cudaStreamCreateWithFlags cudaStreamCreateWithPriority cudaStreamDestroy
         cudaStreamSynchronize cudaStreamQuery cudaStreamWaitEvent cudaStreamGetFlags cudaStreamGetPriority
         cudaEventCreate cudaEventCreateWithFlags cudaEventDestroy cudaEventRecord cudaEventRecordWithFlags
         cudaEventQuery cudaEventSynchronize cudaEventElapsedTime cudaLaunchHostFunc cudaStreamAddCallback
+        cudaStreamGetId cudaStreamGetDevice
     """,
     types="""
         CUstream_flags CUevent_flags

@@ -17,6 +17,7 @@ KINDS = {
     "CUmipmappedArray": "KIND_MIPMAP",
     "GpTexture": "KIND_TEXTURE",
     "GpSurface": "KIND_SURFACE",
+    "CUlinkState": "KIND_LINK",
     "CUgraphExec": "KIND_GRAPH_EXEC",
 }
 POINTER_ROLES = (Out, InBytes, OutBytes, Text, Creates)

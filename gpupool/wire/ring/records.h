@@ -39,6 +39,7 @@ typedef enum {
   KIND_TEXTURE,
   KIND_SURFACE,
   KIND_GRAPH_EXEC,
+  KIND_LINK,
   // These exist in the shim alone.
   KIND_GRAPH,
   KIND_GRAPH_NODE,
@@ -46,7 +47,6 @@ typedef enum {
   KIND_POOL,
   KIND_LIBRARY,
   KIND_KERNEL,
-  KIND_LINK,
   KIND_TEXTURE_REFERENCE,
 } Kind;
 
@@ -99,5 +99,6 @@ typedef struct {
 
 // These build on the above.
 #include "records/arrays.h"
+#include "records/copies.h"
 #include "records/launches.h"
 #include "records/modules.h"

@@ -18,6 +18,7 @@ typedef struct {
   ObjectId next;  // the next sibling, or the next free entry
   char *name;     // a child's; both this and the detail are freed with the handle
   void *detail;
+  uint64_t mark;                      // the backlog's
   unsigned flags;                     // that it was created with
   CUresult (*destroy)(void *handle);  // if set, how the end of its context destroys it
 } Handle;

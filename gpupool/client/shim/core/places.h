@@ -12,5 +12,7 @@ typedef struct {
 CUresult place_find(Vgpu *vgpu, CUdeviceptr start, size_t size, Place *place);
 // Makes sure that the vGPU's kernels can reach the bytes from now on, and says at which address.
 CUresult place_for_kernels(Vgpu *vgpu, CUdeviceptr start, size_t size, CUdeviceptr *address);
+// The same for all host memory that these bytes point to, unless they are too many to look through.
+CUresult place_look_for_pointers(Vgpu *vgpu, const void *bytes, size_t size);
 // The same for all host memory that a kernel's parameters point to. It may rewrite such a pointer.
 CUresult place_parameters(Vgpu *vgpu, uint64_t *words, size_t count);

@@ -99,3 +99,8 @@ CUresult vgpu_failure(Vgpu *vgpu) {
   ENTER(channel, vgpu);
   return channel->caller.failure;
 }
+
+CUresult vgpu_fail(Vgpu *vgpu, CUresult failure) {
+  ENTER(channel, vgpu);
+  return caller_fail(&channel->caller, failure);
+}

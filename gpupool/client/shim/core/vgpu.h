@@ -36,3 +36,4 @@ void vgpu_leave(Vgpu **vgpu);
 CUresult vgpu_synchronize(Vgpu *vgpu);
 // The error that its calls are stuck with, as far as the shim knows, for calls that it answers alone.
 CUresult vgpu_failure(Vgpu *vgpu);
+CUresult vgpu_fail(Vgpu *vgpu, CUresult failure);

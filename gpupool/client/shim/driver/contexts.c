@@ -2,11 +2,11 @@
 // owns what was created in it.
 #include <stdlib.h>
 
-#include "core/heap.h"
-#include "core/pinned.h"
+#include "allocations.h"
 #include "core/session.h"
 #include "private.h"
 #include "settings.h"
+#include "waits.h"
 
 #define MAX_STACK_DEPTH 64
 #define CONTEXT_API_VERSION 3020
@@ -48,25 +48,20 @@ static CUresult activate(Context *context, Vgpu *vgpu) {
 
 static void deactivate(Context *context) {
   if (!context->active) return;
-  vgpu_synchronize(context->vgpu);
+  wait_for_device(context->vgpu);
   for (ObjectId id = FIRST_OBJECT; id < handle_limit(); id++) {
     Handle *entry = handle_entry(id);
     if (entry->context != context) continue;
-    if (entry->kind == KIND_STREAM)
+    if (entry->destroy)
+      entry->destroy(handle_of(id));
+    else if (entry->kind == KIND_STREAM)
       cuStreamDestroy_v2(handle_of(id));
     else if (entry->kind == KIND_EVENT)
       cuEventDestroy_v2(handle_of(id));
     else if (entry->kind == KIND_MODULE)
       cuModuleUnload(handle_of(id));
   }
-  size_t count;
-  Allocation *all = address_list(&count);
-  for (Allocation *each = all; each < all + count; each++) {
-    if (each->context != context) continue;
-    if (each->type == MEMORY_DEVICE) heap_free(each->range.start);
-    if (each->type == MEMORY_PINNED) pinned_free((void *)each->range.start);
-  }
-  free(all);
+  allocations_end_context(context);
   context->active = false;
   if (!--active_contexts[context->vgpu->number]) settings_restore(context->vgpu);
 }
@@ -212,10 +207,4 @@ CUresult cuCtxGetApiVersion(CUcontext handle, unsigned *version) {
   if (!version) return CUDA_ERROR_INVALID_VALUE;
   *version = CONTEXT_API_VERSION;
   return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSynchronize_v2(CUcontext handle) {
-  Context *context;
-  TRY(given_or_current(handle, &context));
-  return vgpu_synchronize(context->vgpu);
 }

@@ -1,86 +1,141 @@
-// Copies and fills. An address says by itself where it lies, so all the calls come down to two.
+// Linear copies. An address says by itself where it lies, so all the calls come down to one.
+#include "copies.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/addresses.h"
-#include "forwarders.h"
+#include "backlog.h"
+#include "core/mirrors/mirrors.h"
+#include "core/places.h"
+#include "graphs/capture.h"
 
 #define BOUNCE_SIZE (16 << 20)
+// Up to here, CUDA takes pageable memory without waiting for the stream.
+#define MAX_STAGED (64 << 10)
 
 typedef enum { ANYWHERE, TO_DEVICE = 1, FROM_DEVICE = 2, BLOCKING = 4 } Manner;
 
 typedef struct {
-  Vgpu *vgpu;
-  ObjectId id;
-} Stream;
-
-static CUresult find_stream(CUstream handle, Stream *stream) {
-  Context *context = NULL;
-  TRY(stream_find(handle, &context, &stream->id));
-  stream->vgpu = context->vgpu;
-  return CUDA_SUCCESS;
-}
-
-static CUresult synchronize(Stream stream) {
-  ENTER(channel, stream.vgpu);
-  return send_cuStreamSynchronize(&channel->caller, stream.id);
-}
+  CopyWork copy;
+  char bytes[];
+} StagedWork;
 
 static CUresult transfer(CUresult (*direction)(Channel *, Copy), Vgpu *vgpu, Copy copy) {
   ENTER(channel, vgpu);
   return direction(channel, copy);
 }
 
-static CUresult copy_between(Vgpu *destination, CUdeviceptr to, Vgpu *source, CUdeviceptr from, size_t size) {
+static CUresult copy_between(Place to, Place from, size_t size) {
   char *bounce = malloc(size < BOUNCE_SIZE ? size : BOUNCE_SIZE);
   CUresult result = bounce ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
   for (size_t done = 0; done < size && !result; done += BOUNCE_SIZE) {
     size_t piece = size - done < BOUNCE_SIZE ? size - done : BOUNCE_SIZE;
-    result = transfer(channel_download, source, (Copy){bounce, from + done, piece, .blocking = true});
+    result =
+        transfer(channel_download, from.vgpu, (Copy){bounce, from.address + done, piece, .blocking = true});
     if (!result)
-      result = transfer(channel_upload, destination, (Copy){bounce, to + done, piece, .blocking = true});
+      result = transfer(channel_upload, to.vgpu, (Copy){bounce, to.address + done, piece, .blocking = true});
   }
   free(bounce);
   return result;
 }
 
-static Vgpu *vgpu_holding(const Allocation *allocation) {
-  return is_on_device(allocation) ? allocation->context->vgpu : NULL;
+static CUresult copy_within(Stream stream, Place to, Place from, size_t size, bool blocking) {
+  ENTER(channel, to.vgpu);
+  TRY(send_gpCopy(&channel->caller, to.address, from.address, size, stream.id));
+  return blocking ? send_cuStreamSynchronize(&channel->caller, stream.id) : CUDA_SUCCESS;
 }
 
-static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream handle, Manner manner) {
-  Stream stream;
-  Allocation target, origin;
-  TRY(find_stream(handle, &stream));
+CUresult copy_perform(Stream stream, CUdeviceptr to, CUdeviceptr from, size_t size, bool blocking) {
+  Vgpu *vgpu = stream.context->vgpu;
+  Place target, origin;
   if (!size) return CUDA_SUCCESS;
-  TRY(address_find(to, size, &target));
-  TRY(address_find(from, size, &origin));
-  if ((manner & TO_DEVICE && target.type == MEMORY_PAGEABLE) ||
-      (manner & FROM_DEVICE && origin.type == MEMORY_PAGEABLE))
-    return CUDA_ERROR_INVALID_VALUE;
-  Vgpu *destination = vgpu_holding(&target), *source = vgpu_holding(&origin);
-  Vgpu *worker = destination ? destination : source;
-  bool blocking = manner & BLOCKING;
+  TRY(place_find(vgpu, to, size, &target));
+  TRY(place_find(vgpu, from, size, &origin));
+  Vgpu *worker = target.vgpu ? target.vgpu : origin.vgpu;
+  if (target.vgpu && !origin.vgpu) TRY(place_look_for_pointers(target.vgpu, (void *)from, size));
 
   // Work that the stream's own executor cannot do keeps its place by holding up the host.
-  bool out_of_stream = worker != stream.vgpu || (source && source != worker);
+  bool out_of_stream = worker != vgpu || (origin.vgpu && origin.vgpu != worker);
   if (out_of_stream) {
-    TRY(synchronize(stream));
-    stream = (Stream){worker, 0};
+    TRY(stream_drain(stream));
+    stream.id = 0;
     blocking = true;
   }
   if (!worker) {
     memmove((void *)to, (void *)from, size);
     return CUDA_SUCCESS;
   }
-  if (destination && source)
-    return out_of_stream ? copy_between(destination, to, source, from, size)
-                         : forward_cuMemcpyDtoDAsync_v2(to, from, size, handle);
-  if (destination)
+  if (target.vgpu && origin.vgpu)
+    return out_of_stream ? copy_between(target, origin, size)
+                         : copy_within(stream, target, origin, size, blocking);
+  if (target.vgpu)
     return transfer(channel_upload, worker,
-                    (Copy){(char *)from, to, size, stream.id, origin.type == MEMORY_PINNED, blocking});
+                    (Copy){(char *)from, target.address, size, stream.id, origin.pinned, blocking});
   return transfer(channel_download, worker,
-                  (Copy){(char *)to, from, size, stream.id, target.type == MEMORY_PINNED, blocking});
+                  (Copy){(char *)to, origin.address, size, stream.id, target.pinned, blocking});
+}
+
+static CUresult perform(const Work *work, Stream stream) {
+  const CopyWork *copy = (const CopyWork *)work;
+  TRY(copy_perform(stream, copy->to, copy->from, copy->size, work->blocking));
+  // A copy to pageable memory has finished on return, and a program may take that for a wait.
+  Allocation target;
+  bool has_waited = work->uses_pageable && !work->blocking && !address_find(copy->to, 1, &target) &&
+                    target.type == MEMORY_PAGEABLE;
+  return has_waited ? mirrors_pull(stream.context->vgpu) : CUDA_SUCCESS;
+}
+
+static CUresult describe(CUdeviceptr to, CUdeviceptr from, size_t size, Manner manner, CopyWork *copy) {
+  Allocation target, origin;
+  *copy = (CopyWork){{WORK_COPY, sizeof *copy, .perform = perform}, to, from, size};
+  if (!size) return CUDA_SUCCESS;
+  TRY(address_find(to, size, &target));
+  TRY(address_find(from, size, &origin));
+  if ((manner & TO_DEVICE && target.type == MEMORY_PAGEABLE) ||
+      (manner & FROM_DEVICE && origin.type == MEMORY_PAGEABLE))
+    return CUDA_ERROR_INVALID_VALUE;
+  copy->work.uses_pageable = target.type == MEMORY_PAGEABLE || origin.type == MEMORY_PAGEABLE;
+  // No copy from device memory to device memory waits.
+  copy->work.blocking = manner & BLOCKING && !(is_on_device(&target) && is_on_device(&origin));
+  return CUDA_SUCCESS;
+}
+
+CUresult copy_describe(CUdeviceptr to, CUdeviceptr from, size_t size, CopyWork *copy) {
+  return describe(to, from, size, ANYWHERE, copy);
+}
+
+static CUresult perform_staged(const Work *work, Stream stream) {
+  const StagedWork *staged = (const StagedWork *)work;
+  return copy_perform(stream, staged->copy.to, (CUdeviceptr)staged->bytes, staged->copy.size, false);
+}
+
+static bool can_be_staged(const CopyWork *copy) {
+  Allocation target;
+  return copy->work.uses_pageable && !copy->work.blocking && copy->size <= MAX_STAGED &&
+         !address_find(copy->to, 1, &target) && is_on_device(&target);
+}
+
+static CUresult submit_staged(Stream stream, const CopyWork *copy) {
+  CUresult result;
+  if (capture_claims(stream, &copy->work, &result)) return result;
+  StagedWork *staged = malloc(sizeof *staged + copy->size);
+  if (!staged) return CUDA_ERROR_OUT_OF_MEMORY;
+  staged->copy = *copy;
+  staged->copy.work = (Work){WORK_OTHER, sizeof *staged + copy->size, .perform = perform_staged};
+  memcpy(staged->bytes, (void *)copy->from, copy->size);
+  result = work_enqueue(stream, &staged->copy.work);
+  free(staged);
+  return result;
+}
+
+static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream handle, Manner manner) {
+  Stream stream;
+  CopyWork work;
+  TRY(stream_resolve(handle, &stream));
+  if (!size) return CUDA_SUCCESS;
+  TRY(describe(to, from, size, manner, &work));
+  if (backlog_holds_stream(stream) && can_be_staged(&work)) return submit_staged(stream, &work);
+  return work_submit(stream, &work.work);
 }
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) {
@@ -126,55 +181,4 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext destination, CUdeviceptr fr
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext destination, CUdeviceptr from, CUcontext source,
                       size_t size) {
   return cuMemcpyPeerAsync(to, destination, from, source, size, NULL);
-}
-
-static CUresult fill_on_device(CUdeviceptr to, unsigned value, size_t count, size_t width, CUstream stream) {
-  if (width == 1) return forward_cuMemsetD8Async(to, value, count, stream);
-  if (width == 2) return forward_cuMemsetD16Async(to, value, count, stream);
-  return forward_cuMemsetD32Async(to, value, count, stream);
-}
-
-static CUresult fill(CUdeviceptr to, unsigned value, size_t count, size_t width, CUstream handle) {
-  Stream stream;
-  Allocation target;
-  TRY(find_stream(handle, &stream));
-  if (!count) return CUDA_SUCCESS;
-  if (to % width || count > SIZE_MAX / width) return CUDA_ERROR_INVALID_VALUE;
-  TRY(address_find(to, count * width, &target));
-  if (target.type == MEMORY_PAGEABLE) return CUDA_ERROR_INVALID_VALUE;
-  if (vgpu_holding(&target) == stream.vgpu) return fill_on_device(to, value, count, width, handle);
-
-  TRY(synchronize(stream));
-  if (target.type == MEMORY_PINNED) {
-    for (size_t i = 0; i < count; i++) memcpy((char *)to + i * width, &value, width);
-    return CUDA_SUCCESS;
-  }
-  TRY(cuCtxPushCurrent_v2(target.context->handle));
-  CUresult result = fill_on_device(to, value, count, width, NULL);
-  cuCtxPopCurrent_v2(NULL);
-  return result ? result : synchronize((Stream){target.context->vgpu, 0});
-}
-
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
-  return fill(to, value, count, sizeof value, stream);
-}
-
-CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
-  return fill(to, value, count, sizeof value, stream);
-}
-
-CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
-  return fill(to, value, count, sizeof value, stream);
-}
-
-CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) {
-  return cuMemsetD8Async(to, value, count, NULL);
-}
-
-CUresult cuMemsetD16_v2(CUdeviceptr to, unsigned short value, size_t count) {
-  return cuMemsetD16Async(to, value, count, NULL);
-}
-
-CUresult cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count) {
-  return cuMemsetD32Async(to, value, count, NULL);
 }

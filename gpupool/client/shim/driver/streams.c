@@ -1,13 +1,20 @@
-// Streams and events, where the generated stubs need help.
-#include "core/handles.h"
+// Streams: finding, creating and destroying them, and what is asked about them.
 #include "forwarders.h"
+#include "graphs/capture.h"
 #include "private.h"
 
 #define STREAM_LEGACY ((CUstream)1)
 #define STREAM_PER_THREAD ((CUstream)2)
 
 static __thread CUstream own_streams[MAX_VGPUS];
+static __thread bool default_is_own;
 static pthread_key_t thread_end;
+
+bool gpupool_choose_default_stream(bool per_thread) {
+  bool before = default_is_own;
+  default_is_own = per_thread;
+  return before;
+}
 
 static void destroy_own_streams(void *streams) {
   for (int number = 0; number < MAX_VGPUS; number++) cuStreamDestroy_v2(((CUstream *)streams)[number]);
@@ -33,41 +40,69 @@ CUresult stream_find(CUstream stream, Context **context, ObjectId *id) {
   if (!*context) *context = current;
   if ((*context)->vgpu != current->vgpu) return CUDA_ERROR_INVALID_HANDLE;
   *id = 0;
-  return stream == STREAM_PER_THREAD ? find_own_stream(current, id) : CUDA_SUCCESS;
+  return stream == STREAM_PER_THREAD || (!stream && default_is_own) ? find_own_stream(current, id)
+                                                                    : CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
+CUresult stream_resolve(CUstream handle, Stream *stream) {
+  stream->context = NULL;
+  return stream_find(handle, &stream->context, &stream->id);
+}
+
+bool stream_is_blocking(Stream stream) {
+  return stream.id && handle_entry(stream.id)->kind == KIND_STREAM &&
+         !(handle_entry(stream.id)->flags & CU_STREAM_NON_BLOCKING);
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priority) {
+  Stream stream;
   if (flags & ~CU_STREAM_NON_BLOCKING) return CUDA_ERROR_INVALID_VALUE;
-  return forward_cuStreamCreateWithPriority(stream, flags, priority);
+  TRY(forward_cuStreamCreateWithPriority(handle, flags, priority));
+  TRY(stream_resolve(*handle, &stream));
+  handle_entry(stream.id)->flags = flags;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
   return cuStreamCreateWithPriority(stream, flags, 0);
 }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-  Context *waiting = NULL, *awaited = NULL;
-  ObjectId id;
-  TRY(stream_find(stream, &waiting, &id));
-  TRY(handle_find(event, KIND_EVENT, &awaited, &id));
-  if (flags) return flags == 1 ? CUDA_ERROR_ILLEGAL_STATE : CUDA_ERROR_INVALID_VALUE;  // 1 is for captures
-  // Executors know nothing of each other, so between vGPUs it is the host that waits.
-  return waiting->vgpu == awaited->vgpu ? forward_cuStreamWaitEvent(stream, event, 0)
-                                        : cuEventSynchronize(event);
+static CUresult destroy(const Work *work, Stream stream) {
+  (void)work;
+  return forward_cuStreamDestroy_v2(handle_of(stream.id));
 }
 
-CUresult cuEventCreate(CUevent *event, unsigned flags) {
-  if (flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS))
-    return CUDA_ERROR_INVALID_VALUE;
-  if (flags & CU_EVENT_INTERPROCESS) return NOT_SERVED("an interprocess event");
-  return forward_cuEventCreate(event, flags);
+CUresult cuStreamDestroy_v2(CUstream handle) {
+  Stream stream = {0};
+  TRY(handle_find(handle, KIND_STREAM, &stream.context, &stream.id));
+  capture_forget(stream.id);
+  return work_enqueue(stream, &(Work){WORK_OTHER, sizeof(Work), .perform = destroy});
 }
 
-CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
-  if (flags) return flags == 1 ? CUDA_ERROR_ILLEGAL_STATE : CUDA_ERROR_INVALID_VALUE;  // 1 is for captures
-  return cuEventRecord(event, stream);
+CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
+  Stream stream;
+  TRY(stream_resolve(handle, &stream));
+  if (!context) return CUDA_ERROR_INVALID_VALUE;
+  *context = stream.context->handle;
+  return CUDA_SUCCESS;
 }
 
-CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
-  return cuEventElapsedTime_v2(milliseconds, start, end);
+CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext *context, CUgreenCtx *green) {
+  if (green) *green = NULL;
+  return cuStreamGetCtx(handle, green && !context ? &(CUcontext){0} : context);
+}
+
+CUresult cuStreamGetDevice(CUstream handle, CUdevice *device) {
+  CUcontext context;
+  TRY(cuStreamGetCtx(handle, &context));
+  return cuCtxGetDevice_v2(device, context);
+}
+
+// Handles never repeat. A legacy stream has none, and goes by its context's.
+CUresult cuStreamGetId(CUstream handle, unsigned long long *id) {
+  Stream stream;
+  TRY(stream_resolve(handle, &stream));
+  if (!id) return CUDA_ERROR_INVALID_VALUE;
+  *id = (uint64_t)(stream.id ? handle_of(stream.id) : stream.context->handle);
+  return CUDA_SUCCESS;
 }

@@ -34,6 +34,7 @@ struct Work {
   ObjectId event;      // that it records or waits for
   bool uses_pageable;  // memory that is the program's again once the call returns
   bool blocking;       // it has finished when `perform` returns
+  bool runs_on_host;   // `perform` calls the program, from a thread of the shim's
 };
 
 // WORK_RECORD and WORK_WAIT.
@@ -70,6 +71,8 @@ CUresult stream_drain(Stream stream);
 CUresult work_submit(Stream stream, const Work *work);
 // The same for work that no capture may take, such as a graph's own nodes.
 CUresult work_enqueue(Stream stream, const Work *work);
+// The same for work whose turn has come.
+CUresult work_perform(Stream stream, const Work *work);
 // Waits until none of the vGPU's work is held back. For calls that destroy what such work may name.
 CUresult work_await_held(Vgpu *vgpu);
 

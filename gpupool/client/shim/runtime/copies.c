@@ -1,4 +1,6 @@
 // Copies and fills, of memory and of module variables.
+#include "copies.h"
+
 #include "ranges.h"
 #include "registry.h"
 
@@ -49,16 +51,17 @@ cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t strea
   IN_CONTEXT(cuMemsetD8Async((CUdeviceptr)to, value, size, stream));
 }
 
-cudaError_t cudaMemset(void *to, int value, size_t size) { return cudaMemsetAsync(to, value, size, NULL); }
+cudaError_t cudaMemset(void *to, int value, size_t size) {
+  IN_CONTEXT(cuMemsetD8_v2((CUdeviceptr)to, value, size));
+}
 
 static int find_variable(const void *host_variable, const Binding **binding) {
   Symbol *variable = registered_variable(host_variable);
   return variable ? (int)symbol_bind(variable, binding) : cudaErrorInvalidSymbol;
 }
 
-// `with_host` is the kind that this direction has when its other end is on the host.
-static int find_part(const void *host_variable, size_t offset, size_t size, cudaMemcpyKind kind,
-                     cudaMemcpyKind with_host, void **part) {
+int symbol_part(const void *host_variable, size_t offset, size_t size, cudaMemcpyKind kind,
+                cudaMemcpyKind with_host, void **part) {
   const Binding *binding;
   int error = find_variable(host_variable, &binding);
   if (error) return error;
@@ -72,14 +75,14 @@ static int find_part(const void *host_variable, size_t offset, size_t size, cuda
 static cudaError_t copy_to_symbol(const void *symbol, const void *from, size_t size, size_t offset,
                                   cudaMemcpyKind kind, When stream) {
   void *part;
-  REQUIRE(find_part(symbol, offset, size, kind, cudaMemcpyHostToDevice, &part));
+  REQUIRE(symbol_part(symbol, offset, size, kind, cudaMemcpyHostToDevice, &part));
   return report(copy(part, from, size, kind, stream));
 }
 
 static cudaError_t copy_from_symbol(void *to, const void *symbol, size_t size, size_t offset,
                                     cudaMemcpyKind kind, When stream) {
   void *part;
-  REQUIRE(find_part(symbol, offset, size, kind, cudaMemcpyDeviceToHost, &part));
+  REQUIRE(symbol_part(symbol, offset, size, kind, cudaMemcpyDeviceToHost, &part));
   return report(copy(to, part, size, kind, stream));
 }
 

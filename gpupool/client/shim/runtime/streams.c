@@ -52,3 +52,20 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) { IN_CONTEXT(cuEventSynchron
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
   IN_CONTEXT(cuEventElapsedTime_v2(milliseconds, start, end));
 }
+
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
+  IN_CONTEXT(cuStreamGetId(stream, id));
+}
+
+cudaError_t cudaStreamGetDevice(cudaStream_t stream, int *device) {
+  IN_CONTEXT(cuStreamGetDevice(stream, device));
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *argument) {
+  IN_CONTEXT(cuLaunchHostFunc(stream, function, argument));
+}
+
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *argument,
+                                  unsigned flags) {
+  IN_CONTEXT(cuStreamAddCallback(stream, (CUstreamCallback)(void (*)(void))function, argument, flags));
+}

@@ -1,7 +1,12 @@
-// Allocating memory, and asking about it.
+#include "allocations.h"
+
+#include <stdlib.h>
+
 #include "core/heap.h"
 #include "core/pinned.h"
+#include "graphs/capture.h"
 #include "private.h"
+#include "waits.h"
 
 // Portable, mapped, write-combined.
 #define HOST_ALLOC_FLAGS 7
@@ -10,6 +15,7 @@
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
   Context *context;
   TRY(context_current(&context));
+  TRY(capture_allows_unsafe_call());
   return address && size ? heap_allocate(context, size, address) : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -20,8 +26,20 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
   if (!address) return vgpu_failure(context->vgpu);
   TRY(address_find(address, 1, &allocation));
   if (allocation.type != MEMORY_DEVICE || allocation.range.start != address) return CUDA_ERROR_INVALID_VALUE;
-  TRY(vgpu_synchronize(allocation.context->vgpu));
-  return heap_free(address);
+  TRY(capture_allows_unsafe_call());
+  TRY(wait_for_device(allocation.context->vgpu));
+  return (allocation.release ?: heap_free)(address);
+}
+
+void allocations_end_context(Context *context) {
+  size_t count;
+  Allocation *all = address_list(&count);
+  for (Allocation *each = all; each < all + count; each++) {
+    if (each->context != context) continue;
+    if (each->type == MEMORY_DEVICE) heap_free(each->range.start);
+    if (each->type == MEMORY_PINNED) pinned_free((void *)each->range.start);
+  }
+  free(all);
 }
 
 CUresult cuMemGetInfo_v2(size_t *available, size_t *total) {

@@ -1,0 +1,76 @@
+#include "waits.h"
+
+#include "backlog.h"
+#include "core/mirrors/mirrors.h"
+#include "forwarders.h"
+#include "graphs/capture.h"
+
+// A kernel may be waiting for what the host has just written to mapped memory, so that goes first.
+#define RETURN_WAIT(vgpu, call)   \
+  TRY(mirrors_push_mapped(vgpu)); \
+  TRY(call);                      \
+  return mirrors_pull(vgpu)
+
+CUresult wait_for_device(Vgpu *vgpu) {
+  TRY(mirrors_push_mapped(vgpu));
+  TRY(work_await_held(vgpu));
+  TRY(vgpu_synchronize(vgpu));
+  return mirrors_pull(vgpu);
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext handle) {
+  Context *context;
+  TRY(handle ? context_find(handle, &context) : context_current(&context));
+  TRY(capture_allows_device_wait(context->vgpu));
+  return wait_for_device(context->vgpu);
+}
+
+CUresult cuCtxSynchronize(void) { return cuCtxSynchronize_v2(NULL); }
+
+CUresult cuStreamSynchronize(CUstream handle) {
+  Stream stream;
+  TRY(stream_resolve(handle, &stream));
+  TRY(capture_allows_stream_wait(stream));
+  RETURN_WAIT(stream.context->vgpu, backlog_await_stream(stream) ?: stream_drain(stream));
+}
+
+CUresult cuStreamQuery(CUstream handle) {
+  Stream stream;
+  TRY(stream_resolve(handle, &stream));
+  TRY(capture_allows_stream_wait(stream));
+  RETURN_WAIT(stream.context->vgpu,
+              backlog_holds_stream(stream) ? CUDA_ERROR_NOT_READY : forward_cuStreamQuery(handle));
+}
+
+static CUresult find_event(CUevent event, Context **context, ObjectId *id) {
+  *context = NULL;
+  TRY(handle_find(event, KIND_EVENT, context, id));
+  return capture_allows_event_wait(*id);
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  Context *context;
+  ObjectId id;
+  TRY(find_event(event, &context, &id));
+  RETURN_WAIT(context->vgpu, backlog_await_event(id) ?: forward_cuEventSynchronize(event));
+}
+
+CUresult cuEventQuery(CUevent event) {
+  Context *context;
+  ObjectId id;
+  TRY(find_event(event, &context, &id));
+  RETURN_WAIT(context->vgpu, backlog_holds_event(id) ? CUDA_ERROR_NOT_READY : forward_cuEventQuery(event));
+}
+
+CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {
+  Context *context;
+  ObjectId first, last;
+  TRY(find_event(start, &context, &first));
+  TRY(find_event(end, &context, &last));
+  if (backlog_holds_event(first) || backlog_holds_event(last)) return CUDA_ERROR_NOT_READY;
+  return forward_cuEventElapsedTime_v2(milliseconds, start, end);
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  return cuEventElapsedTime_v2(milliseconds, start, end);
+}

@@ -1,0 +1,34 @@
+#include "work.h"
+
+#include "backlog.h"
+#include "core/mirrors/mirrors.h"
+#include "graphs/capture.h"
+
+CUresult work_perform(Stream stream, const Work *work) {
+  TRY(mirrors_push(stream.context->vgpu));
+  TRY(work->perform(work, stream));
+  return work->blocking ? mirrors_pull(stream.context->vgpu) : CUDA_SUCCESS;
+}
+
+CUresult work_enqueue(Stream stream, const Work *work) {
+  CUresult result;
+  if (work->blocking || work->uses_pageable)
+    TRY(backlog_await_stream(stream));
+  else if (backlog_claims(stream, work, &result))
+    return result;
+  return work_perform(stream, work);
+}
+
+CUresult work_submit(Stream stream, const Work *work) {
+  CUresult result;
+  if (work->blocking)
+    TRY(capture_allows_stream_wait(stream));
+  else if (capture_claims(stream, work, &result))
+    return result;
+  return work_enqueue(stream, work);
+}
+
+CUresult stream_drain(Stream stream) {
+  ENTER(channel, stream.context->vgpu);
+  return send_cuStreamSynchronize(&channel->caller, stream.id);
+}
