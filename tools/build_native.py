@@ -44,6 +44,13 @@ PARTS = {
         (*SHIM, "-Wl,-soname,libcudart.so.13", "-Wl,--default-symver", "-Wl,-rpath,$ORIGIN"),
         links_driver=True,
     ),
+    "nvml": Part(
+        native.NVML_SHIM,
+        ("gpupool/client/shim/nvml/*.c",),
+        ("nvml_exports.c",),
+        (*SHIM, "-Wl,-soname,libnvidia-ml.so.1"),
+    ),
+    "smi": Part(native.SMI, ("gpupool/client/shim/smi.c", "gpupool/client/shim/nvml/wrapper.c")),
     "audit": Part(native.AUDIT_LIBRARY, ("gpupool/client/shim/audit.c",), flags=(*LIBRARY, "-ldl")),
     "ring": Part(
         native.RING_LIBRARY, ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/relay_side.c"), flags=LIBRARY

@@ -30,8 +30,13 @@ class Ledger:
         return self._file
 
     def held(self) -> int:
-        page = os.pread(self._file, _PAGE.size, 0).ljust(_PAGE.size, b"\0")
-        return int(sum(_PAGE.unpack(page)[1:]))
+        return sum(self._words()[1:])
+
+    def held_in(self, slot: int) -> int:
+        return self._words()[slot]
+
+    def _words(self) -> tuple[int, ...]:
+        return _PAGE.unpack(os.pread(self._file, _PAGE.size, 0).ljust(_PAGE.size, b"\0"))
 
     def clear(self, slot: int) -> None:
         os.pwrite(self._file, _WORD.pack(0), slot * _WORD.size)

@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, suppress
 
 import zmq.asyncio
 
+from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import PoolError
 from gpupool.wire.nodes import Report
 from gpupool_agent.cpu import CpuMeter, cpu_device
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def main() -> None:
+    leave_enclosing_session()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:
         options = parse_options()
@@ -55,8 +57,8 @@ async def _run(options: Options, resources: ExitStack) -> None:
     spawner = Spawner(options, state, membership.advertised)
     leases = Leases(state, spawner, gpus, options.grace)
     leases.save()
-    requests = Requests(options.name, state, leases, spawner)
     meter = nvml or CpuMeter(gpus[0], leases)
+    requests = Requests(options.name, state, leases, spawner, meter.readings)
 
     def report() -> Report:
         held = [lease.id for lease in leases]

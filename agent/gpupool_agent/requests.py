@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import time
+from collections.abc import Callable
 from typing import assert_never
 
 import msgspec
@@ -21,6 +22,9 @@ from gpupool.wire.leases import (
     LinkAddress,
     Opened,
     OpenTransfer,
+    ReadFacts,
+    ReadMemory,
+    ReadSensors,
     Refused,
     Release,
     Reply,
@@ -31,9 +35,11 @@ from gpupool.wire.leases import (
     StartExecutor,
     StopExecutor,
 )
+from gpupool.wire.nodes import GpuReport
 from gpupool_agent.admission import is_secret
 from gpupool_agent.executors import Executor
 from gpupool_agent.leases import Lease, Leases
+from gpupool_agent.readings import CardReader, lease_memory
 from gpupool_agent.spawner import RingEnd, Spawner, new_ring
 from gpupool_agent.state import StateFolder
 from gpupool_agent.transfers import BROKEN_OFF, Transfer
@@ -48,11 +54,19 @@ _decoder: msgspec.json.Decoder[Request] = msgspec.json.Decoder(Request)
 
 
 class Requests:
-    def __init__(self, node: str, state: StateFolder, leases: Leases, spawner: Spawner) -> None:
+    def __init__(
+        self,
+        node: str,
+        state: StateFolder,
+        leases: Leases,
+        spawner: Spawner,
+        reports: Callable[[], list[GpuReport]],
+    ) -> None:
         self._node = node
         self._state = state
         self._leases = leases
         self._spawner = spawner
+        self._cards = CardReader(reports)
 
     async def answer(self, message: bytes, descriptors: list[int] | None) -> Reply:
         """`descriptors` is None for a request from the network. The caller closes them."""
@@ -76,7 +90,7 @@ class Requests:
             return Identity(self._node, self._state.keys.local_proof)
         lease = self._leases.find(request.lease, request.secret)
         if lease is None:
-            return Refused(f"{self._node} holds no such lease: it has ended.", lease_unknown=True)
+            return self._no_such_lease()
         lease.last_used = time.monotonic()
         match request:
             case KeepAlive():
@@ -97,9 +111,23 @@ class Requests:
             case CloseTransfer():
                 if executor := lease.executors.get(request.executor):
                     await executor.close_transfer()
+            case ReadFacts():
+                return await self._cards.facts(lease)
+            case ReadSensors():
+                return await self._cards.sensors(lease)
+            case ReadMemory():
+                return await self._read_memory(lease)
             case _:
                 assert_never(request)
         return Done()
+
+    async def _read_memory(self, lease: Lease) -> Reply:
+        card = await self._cards.memory(lease)
+        # Its ledger is closed if it has ended meanwhile.
+        return lease_memory(lease, card) if lease in self._leases else self._no_such_lease()
+
+    def _no_such_lease(self) -> Refused:
+        return Refused(f"{self._node} holds no such lease: it has ended.", lease_unknown=True)
 
     async def _start_executor(self, lease: Lease, window: int, descriptors: list[int] | None) -> Started:
         if not 0 <= window < MAX_VGPUS:

@@ -9,6 +9,7 @@ import typer
 
 from gpupool.cli import demo, listing, login, move, run, server, up
 from gpupool.cli.output import complain
+from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import WRAPPER_FAILURE, PoolError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -49,6 +50,7 @@ app.command(context_settings={"ignore_unknown_options": True, "allow_intersperse
 
 
 def main() -> None:
+    leave_enclosing_session()
     command = sys.argv[1] if len(sys.argv) > 1 else ""
     # Under `run`, the small exit statuses are the program's.
     own_failure = WRAPPER_FAILURE if command == "run" else None

@@ -7,6 +7,7 @@ from pathlib import Path
 from gpupool.client import program
 from gpupool.client.agents import find_own_agent
 from gpupool.client.credentials import signed_in_pool
+from gpupool.client.monitoring.server import MonitorServer
 from gpupool.client.session import Session
 from gpupool.client.unreported import report_kept_ends
 from gpupool.errors import WRAPPER_FAILURE
@@ -61,13 +62,16 @@ def run(options: RunOptions) -> int:
         for vgpu in session.vgpus:
             vgpu.lease.check()
         mask = program.hold_signals()
+        monitor = MonitorServer(session.vgpus)
         settings = {
             "GPUPOOL_SESSION_SOCKET": session.socket_name,
+            "GPUPOOL_MONITOR_SOCKET": monitor.socket_name,
             "GPUPOOL_VGPUS": str(len(session.vgpus)),
             "GPUPOOL_SWITCH_THRESHOLD": str(options.switch_threshold),
         }
         child = program.start(path, options.command, program.shim_environment(settings), mask)
         session.serve()
+        monitor.serve()
         status = program.wait(child, while_stopped=session.minded)
     finally:
         session.finish(status if status >= 0 else 128 - status)

@@ -73,6 +73,33 @@ class CloseTransfer(LeaseRequest):
     executor: str
 
 
+class ReadFacts(LeaseRequest):
+    """What never changes about the lease's GPU. Answered with `Readings`."""
+
+
+class ReadSensors(LeaseRequest):
+    """Answered with `Readings`."""
+
+
+class ReadMemory(LeaseRequest):
+    """Answered with `MemoryUse`."""
+
+
+Reading = str | list[int]
+
+
+class Readings(Struct, tag=True):
+    values: dict[str, Reading]  # without those that the card lacks
+
+
+class MemoryUse(Struct, tag=True):
+    total: int  # the sum of the next three, in bytes
+    reserved: int
+    used: int
+    free: int
+    executors: dict[str, int]  # what each holds
+
+
 class Alive(Struct, tag=True):
     executors: list[str]
 
@@ -100,6 +127,16 @@ class Refused(Struct, tag=True):
 
 
 Request = (
-    Identify | KeepAlive | Release | StartExecutor | StopExecutor | OpenTransfer | RunTransfer | CloseTransfer
+    Identify
+    | KeepAlive
+    | Release
+    | StartExecutor
+    | StopExecutor
+    | OpenTransfer
+    | RunTransfer
+    | CloseTransfer
+    | ReadFacts
+    | ReadSensors
+    | ReadMemory
 )
-Reply = Identity | Alive | Started | Opened | Sent | Done | Refused
+Reply = Identity | Alive | Started | Opened | Sent | Readings | MemoryUse | Done | Refused

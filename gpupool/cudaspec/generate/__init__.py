@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpupool.cudaspec import abi, driver, internal, runtime
-from gpupool.cudaspec.generate import declarations, exports, forwarders, handlers, senders
+from gpupool.cudaspec.generate import declarations, exports, forwarders, handlers, nvml, senders
 from gpupool.cudaspec.generate.calls import describe
 
 
@@ -24,6 +24,7 @@ def generate(folder: Path) -> None:
         "handlers.c": handlers.source(calls),
         "driver_exports.c": exports.unserved(driver_abi, driver_served) + exports.lookup_table(driver_abi),
         "runtime_exports.c": exports.unserved(runtime_abi, {*runtime.IN_SHIM, *runtime.COMPILER_CALLS}),
+        **nvml.files(),
     }
     for name, text in files.items():
         (folder / name).write_text(f"// Generated from gpupool/cudaspec.\n{text}")
