@@ -26,7 +26,7 @@ class Part:
     sources: tuple[str, ...]  # patterns, from the project's root
     generated: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
-    links_driver: bool = False
+    links: Path | None = None
 
 
 RING = ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/caller.c")
@@ -34,15 +34,27 @@ PARTS = {
     "driver": Part(
         native.DRIVER_SHIM,
         ("gpupool/client/shim/core/**/*.c", "gpupool/client/shim/driver/**/*.c", *RING),
-        ("senders.c", "forwarders.c", "driver_exports.c"),
+        ("senders.c", "forwarders.c", "driver_exports.c", "driver_twins.c"),
         (*SHIM, "-Wl,-soname,libcuda.so.1", "-ldl"),
     ),
     "runtime": Part(
         native.RUNTIME_SHIM,
         ("gpupool/client/shim/runtime/**/*.c",),
-        ("runtime_exports.c",),
+        ("runtime_exports.c", "runtime_twins.c", "runtime_12_twins.c", "runtime_12_table.c"),
         (*SHIM, "-Wl,-soname,libcudart.so.13", "-Wl,--default-symver", "-Wl,-rpath,$ORIGIN"),
-        links_driver=True,
+        links=native.DRIVER_SHIM,
+    ),
+    "runtime12": Part(
+        native.RUNTIME_12_SHIM,
+        (),
+        ("runtime_12_jumps.c",),
+        (*SHIM, "-Wl,-soname,libcudart.so.12", "-Wl,--default-symver", "-Wl,-rpath,$ORIGIN"),
+        links=native.RUNTIME_SHIM,
+    ),
+    "audit": Part(
+        native.AUDIT_LIBRARY,
+        ("gpupool/client/shim/audit.c", "gpupool/client/shim/static_runtime/*.c"),
+        flags=(*LIBRARY, "-Wl,--as-needed", "-ldl"),
     ),
     "nvml": Part(
         native.NVML_SHIM,
@@ -51,7 +63,6 @@ PARTS = {
         (*SHIM, "-Wl,-soname,libnvidia-ml.so.1"),
     ),
     "smi": Part(native.SMI, ("gpupool/client/shim/smi.c", "gpupool/client/shim/nvml/wrapper.c")),
-    "audit": Part(native.AUDIT_LIBRARY, ("gpupool/client/shim/audit.c",), flags=(*LIBRARY, "-ldl")),
     "ring": Part(
         native.RING_LIBRARY, ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/relay_side.c"), flags=LIBRARY
     ),
@@ -73,7 +84,7 @@ PARTS = {
             "-lm",
         ),
     ),
-    "demo": Part(native.DEMO_PROGRAM, ("examples/heat/*.c",), flags=("-lm",), links_driver=True),
+    "demo": Part(native.DEMO_PROGRAM, ("examples/heat/*.c",), flags=("-lm",), links=native.DRIVER_SHIM),
 }
 
 
@@ -85,7 +96,7 @@ def compile_part(part: Part, generated: Path, extra_flags: list[str]) -> None:
     draft = part.output.with_name(f"{part.output.name}.{os.getpid()}")
     compiler = shlex.split(os.environ.get("CC", "cc"))
     includes = [f"-I{generated}", "-Igpupool/wire/ring"]
-    libraries = [str(native.DRIVER_SHIM)] if part.links_driver else []
+    libraries = [str(part.links)] if part.links else []
     relative = [os.path.relpath(path, ROOT) for path in sources]
     command = [
         *compiler,
@@ -114,8 +125,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         generate(Path(folder))
         try:
-            for links_driver in (False, True):
-                stage = [part for part in parts if part.links_driver == links_driver]
+            for needed in (None, native.DRIVER_SHIM, native.RUNTIME_SHIM):
+                stage = [part for part in parts if part.links == needed]
                 list(pool.map(lambda part: compile_part(part, Path(folder), extra_flags), stage))
         except FileNotFoundError as error:
             sys.exit(f"gpupool: cannot run the C compiler ({error}). Install gcc, or name one in CC.")

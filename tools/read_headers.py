@@ -6,23 +6,30 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 from clang import cindex
 from clang.cindex import CursorKind, TypeKind
 
 from gpupool.cudaspec import abi, driver, runtime
+from gpupool.cudaspec.served import plain
 from tools.toolkit import runtime_library, toolkit_root
 
 STANDARD_TYPES = {"size_t", "uint32_t", "uint64_t"}
+GRAPHICS = ("GL", "EGL", "VDPAU")
 
 
 def output_of(*command: str) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def parse(header: str, *defines: str) -> list[Any]:
-    include = toolkit_root() / "include"
+def exported_by(library: Path) -> list[str]:
+    return sorted(re.findall(r" T (\w+)", output_of("nm", "-D", "--defined-only", str(library))))
+
+
+def parse(header: str, *defines: str, root: Path | None = None) -> list[Any]:
+    include = (root or toolkit_root()) / "include"
     # Without the compiler's own headers, clang takes size_t for an int and only warns.
     builtin = output_of("cc", "-print-file-name=include").strip()
     unit = cindex.Index.create().parse(include / header, ["-xc", f"-I{include}", f"-I{builtin}", *defines])
@@ -100,19 +107,33 @@ class TypeTable:
         return [self.spell(function.result_type), *parameters]
 
 
-def first_versions(served: list[str], symbols: list[str]) -> dict[str, dict[str, int]]:
-    """The typedefs give a call's versions in the order of its symbols: NAME, NAME_v2, NAME_v3..."""
-    text = (toolkit_root() / "include" / "cudaTypedefs.h").read_text()
+def _typedefs(*families: str) -> dict[tuple[str, str], set[int]]:
+    """The CUDA versions that changed each call, and each of its per-thread twins."""
     versions: dict[tuple[str, str], set[int]] = defaultdict(set)
-    for call, version, suffix in re.findall(r"\*PFN_(\w+?)_v(\d+)(_pt\w\w)?\)", text):
-        versions[call, suffix].add(int(version))
+    for family in families:
+        text = (toolkit_root() / "include" / f"cuda{family}Typedefs.h").read_text()
+        for call, version, suffix in re.findall(r"\*PFN_(\w+?)_v(\d+)(_pt\w\w)?\)", text):
+            versions[call, suffix].add(int(version))
+    return versions
+
+
+def graphics_symbols() -> set[str]:
+    """Their headers need those of OpenGL and the like, but the typedefs say enough."""
+    versions, symbols = _typedefs(*GRAPHICS), set()
+    for call, suffix in versions:
+        names = [call, *(f"{call}_v{number}" for number in range(2, len(versions[call, ""]) + 1))]
+        symbols |= {names[-1] + suffix} if suffix else set(names)
+    return symbols
+
+
+def first_versions(symbols: list[str]) -> dict[str, dict[str, int]]:
+    """The typedefs give a call's versions in the order of its symbols: NAME, NAME_v2, NAME_v3..."""
+    names = defaultdict(list)
+    for name in sorted(symbols, key=plain):
+        names[re.sub(r"_v\d$", "", plain(name)), name.removeprefix(plain(name))].append(name)
     table: dict[str, dict[str, int]] = defaultdict(dict)
-    calls = {re.sub(r"_v\d$", "", name) for name in served}
-    for (call, suffix), numbers in sorted(versions.items()):
-        if call in calls:
-            names = [name for name in symbols if re.fullmatch(rf"{call}(_v\d)?{suffix}", name)]
-            names.sort(key=lambda name: name.removesuffix(suffix))
-            table[call].update(zip(names, sorted(numbers), strict=True))
+    for (call, suffix), numbers in sorted(_typedefs("", "Profiler", *GRAPHICS).items()):
+        table[call].update(zip(names[call, suffix], sorted(numbers), strict=True))
     return table
 
 
@@ -120,27 +141,27 @@ def read_driver() -> abi.Abi:
     declarations = parse("cuda.h")
     # The internal view adds the older and the per-thread symbols, but renames some parameters.
     functions = functions_in(parse("cuda.h", "-D__CUDA_API_VERSION_INTERNAL")) | functions_in(declarations)
-    symbols = sorted(functions | functions_in(parse("cudaProfiler.h")))
+    functions |= functions_in(parse("cudaProfiler.h"))
+    symbols = sorted({*functions, *graphics_symbols()})
     served = [row.name for row in driver.FORWARDED] + driver.IN_SHIM
     table = TypeTable()
     signatures = {
         name: table.signature(functions[name]) for name in sorted({*served, *driver.USED_BY_EXECUTOR})
     }
     table.include(declarations, driver.EXTRA_TYPES)
-    return abi.Abi(symbols, signatures, table.types, first_versions(served, symbols))
+    return abi.Abi(symbols, signatures, table.types, first_versions(symbols))
 
 
 def read_runtime() -> abi.Abi:
     declarations = parse("cuda_runtime_api.h")
-    functions = functions_in(declarations)
-    symbols = re.findall(r" T (\w+)", output_of("nm", "-D", "--defined-only", str(runtime_library())))
+    functions = functions_in(declarations) | functions_in(parse("cuda_profiler_api.h"))
     table = TypeTable()
     signatures = {name: table.signature(functions[name]) for name in sorted(runtime.IN_SHIM)}
     table.include(declarations, runtime.EXTRA_TYPES)
-    return abi.Abi(sorted(symbols), signatures, table.types, {})
+    return abi.Abi(exported_by(runtime_library()), signatures, table.types, {})
 
 
-def render(facts: abi.Abi) -> str:
+def render(facts: abi.Abi | abi.Differences) -> str:
     """JSON with a line for each function and type, so that a change shows in a diff."""
     sections = []
     for title, content in vars(facts).items():

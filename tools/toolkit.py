@@ -5,6 +5,8 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+CUDA_12 = Path(__file__).parent.parent / "build" / "cuda12"
+
 
 def toolkit_root() -> Path:
     """NVIDIA's wheels from the dev dependencies, or else the machine's own CUDA 13."""
@@ -15,8 +17,13 @@ def toolkit_root() -> Path:
     raise FileNotFoundError("no nvcc was found. Run `uv sync` to fetch one, or set CUDA_HOME.")
 
 
-def runtime_library() -> Path:
-    return next(toolkit_root().glob("lib*/libcudart.so.13"))
+def cuda_12_root() -> Path:
+    """What `tests/run` fetches from conda-forge. It may be missing."""
+    return CUDA_12 / "targets" / "x86_64-linux"
+
+
+def runtime_library(root: Path | None = None) -> Path:
+    return next((root or toolkit_root()).glob("lib*/libcudart.so.1[0-9]"))
 
 
 def nvcc(*arguments: str | Path) -> None:

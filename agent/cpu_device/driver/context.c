@@ -100,3 +100,20 @@ CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
   if (greatest) *greatest = HIGHEST_PRIORITY;
   return CUDA_SUCCESS;
 }
+
+// As on any recent GPU, the width of shared memory's banks is fixed.
+CUresult cuCtxGetSharedMemConfig(CUsharedconfig *config) {
+  TRY(context_ready());
+  REQUIRE_VALID(config);
+  *config = CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetSharedMemConfig(CUsharedconfig config) {
+  TRY(context_ready());
+  REQUIRE_VALID((unsigned)config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+  return CUDA_SUCCESS;
+}
+
+// No cache line persists here.
+CUresult cuCtxResetPersistingL2Cache(void) { return context_ready(); }

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "static_runtime/redirect.h"
+
 #define EXPORT __attribute__((visibility("default")))
 
 static struct {
@@ -14,6 +16,7 @@ static struct {
 } shims[] = {
     {"libcuda.so", "libcuda.so.1", ""},
     {"libcudart.so", "libcudart.so.13", ""},
+    {"libcudart.so", "libcudart.so.12", ""},
     {"libnvidia-ml.so", "libnvidia-ml.so.1", ""},
 };
 
@@ -38,4 +41,10 @@ EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned step) {
       return shims[i].path;
   }
   return (char *)name;
+}
+
+EXPORT unsigned la_objopen(struct link_map *object, Lmid_t namespace, uintptr_t *cookie) {
+  (void)namespace, (void)cookie;
+  redirect_static_runtime(object);
+  return 0;
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 FOLDER = Path(__file__).parent
+DIFFERENCES = FOLDER / "runtime_12.json"
 
 
 @dataclass(frozen=True)
@@ -19,5 +20,20 @@ class Abi:
     versions: dict[str, dict[str, int]]  # for cuGetProcAddress: each symbol's first CUDA version
 
 
+@dataclass(frozen=True)
+class Differences:
+    """How CUDA 12's runtime differs from 13's. `python -m tools.compare_runtimes` writes it."""
+
+    version: int
+    symbols: list[str]
+    renamed: dict[str, str]  # calls that are 13's under another name
+    functions: dict[str, list[str]]  # calls that changed or are gone
+    types: dict[str, dict[str, Any]]  # that changed, each as NAME_12
+
+
 def load(library: str) -> Abi:
     return Abi(**json.loads((FOLDER / f"{library}.json").read_text()))
+
+
+def load_differences() -> Differences:
+    return Differences(**json.loads(DIFFERENCES.read_text()))

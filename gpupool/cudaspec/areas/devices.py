@@ -9,6 +9,9 @@ AREA = Area(
         Row("cuCtxSetLimit", WAITS, sets=Sets(key="limit"), wrapped=True),
         Row("cuCtxGetCacheConfig", WAITS, {"pconfig": Out()}),
         Row("cuCtxSetCacheConfig", WAITS, sets=Sets(), wrapped=True),
+        Row("cuCtxGetSharedMemConfig", WAITS, {"pConfig": Out()}),
+        Row("cuCtxSetSharedMemConfig", WAITS, sets=Sets(), wrapped=True),
+        Row("cuCtxResetPersistingL2Cache", WAITS),
         Row(
             "cuCtxGetStreamPriorityRange",
             WAITS,
@@ -23,13 +26,21 @@ AREA = Area(
         cuDevicePrimaryCtxGetState cuDevicePrimaryCtxSetFlags_v2
         cuCtxCreate_v2 cuCtxCreate_v4 cuCtxDestroy_v2 cuCtxGetCurrent cuCtxSetCurrent
         cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuCtxGetDevice cuCtxGetDevice_v2 cuCtxGetFlags
-        cuCtxGetApiVersion
+        cuCtxGetApiVersion cuCtxGetId cuCtxSetFlags cuCtxAttach cuCtxDetach
+        cuDeviceGetByPCIBusId cuDeviceGetLuid cuDeviceGetExecAffinitySupport
+        cuDeviceGetP2PAttribute cuCtxEnablePeerAccess cuCtxDisablePeerAccess
+        cuDeviceGetUuid cuDeviceTotalMem cuDeviceGetProperties cuDevicePrimaryCtxRelease
+        cuDevicePrimaryCtxReset cuDevicePrimaryCtxSetFlags cuCtxCreate cuCtxCreate_v3 cuCtxDestroy
+        cuCtxPushCurrent cuCtxPopCurrent
     """,
     runtime="""
         cudaGetDeviceCount cudaGetDevice cudaSetDevice cudaGetDeviceProperties cudaDeviceGetAttribute
         cudaDeviceGetPCIBusId cudaDeviceCanAccessPeer cudaSetDeviceFlags cudaGetDeviceFlags
         cudaDeviceSynchronize cudaDeviceReset cudaDeviceGetLimit cudaDeviceSetLimit
         cudaDeviceGetCacheConfig cudaDeviceSetCacheConfig cudaDeviceGetStreamPriorityRange
+        cudaDeviceGetSharedMemConfig cudaDeviceSetSharedMemConfig cudaCtxResetPersistingL2Cache
+        cudaInitDevice cudaSetValidDevices cudaChooseDevice cudaDeviceGetByPCIBusId
+        cudaDeviceGetP2PAttribute cudaDeviceEnablePeerAccess cudaDeviceDisablePeerAccess
     """,
     used_by_executor="""
         cuDeviceGet cuDeviceGetName cuDeviceGetUuid_v2 cuDeviceTotalMem_v2 cuDeviceGetAttribute

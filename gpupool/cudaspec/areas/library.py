@@ -6,13 +6,15 @@ AREA = Area(
     "Versions and errors",
     driver="""
         cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString cuGetProcAddress cuGetProcAddress_v2
-        cuGetExportTable
+        cuGetExportTable cuProfilerStart cuProfilerStop
     """,
     runtime="""
         cudaGetLastError cudaPeekAtLastError cudaGetErrorName cudaGetErrorString
-        cudaDriverGetVersion cudaRuntimeGetVersion
+        cudaDriverGetVersion cudaRuntimeGetVersion cudaGetDriverEntryPoint cudaGetDriverEntryPointByVersion
+        cudaProfilerStart cudaProfilerStop
     """,
     used_by_executor="""
         cuInit cuDriverGetVersion cuGetErrorName
     """,
+    types="CUdriverProcAddress_flags",
 )

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gpupool.cudaspec import abi, driver, internal, runtime
-from gpupool.cudaspec.generate import declarations, exports, forwarders, handlers, nvml, senders
+from gpupool.cudaspec import abi, driver, internal, served
+from gpupool.cudaspec.generate import declarations, exports, forwarders, handlers, nvml, runtime_12, senders, twins
 from gpupool.cudaspec.generate.calls import describe
 
 
@@ -12,7 +12,7 @@ def generate(folder: Path) -> None:
     forwarded = [describe(row, driver_abi) for row in driver.FORWARDED]
     calls = forwarded + [describe(row, driver_abi) for row in internal.ROWS]
     forwarded_names = [row.name for row in driver.FORWARDED]
-    driver_served = {*forwarded_names, *driver.IN_SHIM}
+    driver_served, runtime_served = served.driver_symbols(), served.runtime_symbols(13)
     files = {
         "cuda_abi.h": declarations.header(driver_abi, "CUresult"),
         "cudart_abi.h": declarations.header(runtime_abi, "cudaError_t"),
@@ -23,8 +23,14 @@ def generate(folder: Path) -> None:
         "handlers.h": handlers.header(calls, sorted({*forwarded_names, *driver.USED_BY_EXECUTOR})),
         "handlers.c": handlers.source(calls),
         "driver_exports.c": exports.unserved(driver_abi, driver_served) + exports.lookup_table(driver_abi),
-        "runtime_exports.c": exports.unserved(runtime_abi, {*runtime.IN_SHIM, *runtime.COMPILER_CALLS}),
         **nvml.files(),
+        "driver_twins.c": twins.source("cuda_abi.h", driver_served, driver_abi.functions, exported=True),
+        "runtime_exports.c": exports.unserved(runtime_abi, runtime_served),
+        "runtime_twins.c": twins.source("cudart_abi.h", runtime_served, runtime_abi.functions, exported=True),
+        "runtime_symbols.h": exports.symbol_lists(
+            {f"runtime_{major}_symbols": served.all_runtime_symbols(major) for major in (12, 13)}
+        ),
+        **runtime_12.files(),
     }
     for name, text in files.items():
         (folder / name).write_text(f"// Generated from gpupool/cudaspec.\n{text}")

@@ -17,7 +17,7 @@ def _record(facts: dict[str, Any]) -> str:
     return block(keyword, [f"{each if isinstance(each, str) else _record(each)};" for each in facts[keyword]])
 
 
-def _definition(name: str, facts: dict[str, Any]) -> str:
+def definition(name: str, facts: dict[str, Any]) -> str:
     if "same_as" in facts:
         return f"typedef {facts['same_as']} {name};"
     if "enum" in facts:
@@ -30,11 +30,13 @@ def _definition(name: str, facts: dict[str, Any]) -> str:
     return f"typedef {_record(facts)} {name};\n{check}"
 
 
+def prototype(name: str, signature: list[str]) -> str:
+    result, *parameters = signature
+    return f"{result} {name}({', '.join(parameters) or 'void'});"
+
+
 def header(abi: Abi, status_type: str) -> str:
-    types = [_definition(name, facts) for name, facts in abi.types.items()]
-    prototypes = [
-        f"EXPORT {result} {name}({', '.join(parameters) or 'void'});"
-        for name, (result, *parameters) in abi.functions.items()
-    ]
+    types = [definition(name, facts) for name, facts in abi.types.items()]
+    prototypes = [f"EXPORT {prototype(name, signature)}" for name, signature in abi.functions.items()]
     statuses = " ".join(f"X({name})" for name in abi.types[status_type]["enum"])
     return "\n".join([PREAMBLE, *types, *prototypes, f"#define EACH_{status_type}(X) {statuses}", ""])

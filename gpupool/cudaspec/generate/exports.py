@@ -12,11 +12,21 @@ def unserved(abi: Abi, served: set[str]) -> str:
 
 
 def lookup_table(abi: Abi) -> str:
-    """For cuGetProcAddress. Where no version of a call is served, any of its stubs will do."""
+    """For cuGetProcAddress."""
     entries = []
     for symbol in abi.symbols:
         call = re.sub(r"(_v\d)?(_pt\w\w)?$", "", symbol)
         per_thread = "true" if symbol.endswith(("_ptds", "_ptsz")) else "false"
-        since = abi.versions.get(call, {}).get(symbol, 0)
+        since = abi.versions[call][symbol]
         entries.append(f'{{"{call}", {since}, {per_thread}, {symbol}}},')
     return f"{block('const EntryPoint entry_points[] =', [*entries, '{0}'])};\n"
+
+
+def symbol_lists(lists: dict[str, list[str]]) -> str:
+    """Sorted names, in arrays that cost the loader no relocations."""
+    longest = max(len(name) for names in lists.values() for name in names)
+    arrays = [
+        block(f"static const SymbolName {title}[] =", [f'"{name}",' for name in sorted(names)]) + ";"
+        for title, names in lists.items()
+    ]
+    return "\n".join(["#pragma once", f"typedef char SymbolName[{longest + 1}];", *arrays, ""])

@@ -1,8 +1,9 @@
 // Facts about devices. The executor sends them all at once, when it starts.
 #include <stdio.h>
+#include <string.h>
 
 #include "core/session.h"
-#include "core/vgpu.h"
+#include "visible.h"
 
 // The card may have these, but they are not served. Saying so lets programs take their other path.
 static const bool withheld[CU_DEVICE_ATTRIBUTE_MAX] = {
@@ -55,7 +56,7 @@ static CUresult facts_of(CUdevice device, const void *answer, DeviceFacts *facts
 CUresult cuDeviceGetCount(int *count) {
   TRY(session_check());
   if (!count) return CUDA_ERROR_INVALID_VALUE;
-  *count = session.vgpu_count;
+  *count = visible_count();
   return CUDA_SUCCESS;
 }
 
@@ -113,12 +114,38 @@ CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice device) {
   return cuDeviceGetAttribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
 }
 
-// vGPUs may lie on different nodes, or come to.
-CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
+// Domain, bus and device, from DOMAIN:BUS:DEVICE.FUNCTION, which may lack its first or its last part.
+static bool read_pci_address(const char *text, unsigned address[3]) {
+  if (sscanf(text, "%x:%x:%x", &address[0], &address[1], &address[2]) == 3) return true;
+  address[0] = 0;
+  return sscanf(text, "%x:%x", &address[1], &address[2]) == 2;
+}
+
+CUresult cuDeviceGetByPCIBusId(CUdevice *device, const char *id) {
+  unsigned wanted[3], found[3];
+  TRY(session_check());
+  if (!device || !id || !read_pci_address(id, wanted)) return CUDA_ERROR_INVALID_VALUE;
+  for (CUdevice each = 0; each < visible_count(); each++) {
+    char own[sizeof((DeviceFacts *)0)->pci_bus_id];
+    TRY(cuDeviceGetPCIBusId(own, sizeof own, each));
+    if (!read_pci_address(own, found) || memcmp(found, wanted, sizeof found)) continue;
+    *device = each;
+    return CUDA_SUCCESS;
+  }
+  return CUDA_ERROR_INVALID_DEVICE;
+}
+
+// Only Windows has these identifiers.
+CUresult cuDeviceGetLuid(char *luid, unsigned *node_mask, CUdevice device) {
   Vgpu *vgpu;
   TRY(vgpu_find(device, &vgpu));
-  TRY(vgpu_find(peer, &vgpu));
-  if (!can) return CUDA_ERROR_INVALID_VALUE;
-  *can = 0;
+  return luid && node_mask ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceGetExecAffinitySupport(int *supported, CUexecAffinityType type, CUdevice device) {
+  Vgpu *vgpu;
+  TRY(vgpu_find(device, &vgpu));
+  if (!supported || type >= CU_EXEC_AFFINITY_TYPE_MAX) return CUDA_ERROR_INVALID_VALUE;
+  *supported = 0;
   return CUDA_SUCCESS;
 }

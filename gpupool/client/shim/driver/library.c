@@ -1,12 +1,15 @@
-// Starting up, error names, and finding calls by name.
+// Starting up, and finding calls by name.
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
 #include <string.h>
 
+#include "core/handles.h"
 #include "core/session.h"
 #include "entry_point.h"
 #include "private.h"
 
 #define SERVED_VERSION 13000
-#define PER_THREAD_DEFAULT_STREAM 2
 
 CUresult cuInit(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : session_start(); }
 
@@ -16,70 +19,11 @@ CUresult cuDriverGetVersion(int *version) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuGetErrorName(CUresult error, const char **name) {
-  if (!name) return CUDA_ERROR_INVALID_VALUE;
-  *name = NULL;
-#define MATCH(code) \
-  if (error == code) *name = #code;
-  EACH_CUresult(MATCH) return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
-// Programs and their users search output for these words. Rarer errors are described by their names.
-const char *gpupool_error_text(int code) {
-  switch (code) {
-    case CUDA_SUCCESS:
-      return "no error";
-    case CUDA_ERROR_INVALID_VALUE:
-      return "invalid argument";
-    case CUDA_ERROR_OUT_OF_MEMORY:
-      return "out of memory";
-    case CUDA_ERROR_NOT_INITIALIZED:
-      return "initialization error";
-    case CUDA_ERROR_DEVICE_UNAVAILABLE:
-      return "CUDA-capable device(s) is/are busy or unavailable";
-    case CUDA_ERROR_NO_DEVICE:
-      return "no CUDA-capable device is detected";
-    case CUDA_ERROR_INVALID_DEVICE:
-      return "invalid device ordinal";
-    case CUDA_ERROR_INVALID_CONTEXT:
-      return "invalid device context";
-    case CUDA_ERROR_NO_BINARY_FOR_GPU:
-      return "no kernel image is available for execution on the device";
-    case CUDA_ERROR_INVALID_HANDLE:
-      return "invalid resource handle";
-    case CUDA_ERROR_NOT_FOUND:
-      return "named symbol not found";
-    case CUDA_ERROR_NOT_READY:
-      return "device not ready";
-    case CUDA_ERROR_ILLEGAL_ADDRESS:
-      return "an illegal memory access was encountered";
-    case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
-      return "too many resources requested for launch";
-    case CUDA_ERROR_ASSERT:
-      return "device-side assert triggered";
-    case CUDA_ERROR_MISALIGNED_ADDRESS:
-      return "misaligned address";
-    case CUDA_ERROR_LAUNCH_FAILED:
-      return "unspecified launch failure";
-    case CUDA_ERROR_NOT_SUPPORTED:
-      return "operation not supported";
-    case CUDA_ERROR_UNKNOWN:
-      return "unknown error";
-    default:
-      return NULL;
-  }
-}
-
-CUresult cuGetErrorString(CUresult error, const char **text) {
-  TRY(cuGetErrorName(error, text));
-  if (gpupool_error_text(error)) *text = gpupool_error_text(error);
-  return CUDA_SUCCESS;
-}
-
 CUresult cuGetProcAddress_v2(const char *call, void **function, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult *status) {
-  if (!call || !function) return CUDA_ERROR_INVALID_VALUE;
-  bool known = false, per_thread = flags & PER_THREAD_DEFAULT_STREAM;
+  if (!call || !function || version > SERVED_VERSION || flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+    return CUDA_ERROR_INVALID_VALUE;
+  bool known = false, per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
   const EntryPoint *best = NULL;
   for (const EntryPoint *entry = entry_points; entry->call; entry++) {
     if (strcmp(entry->call, call)) continue;
@@ -102,16 +46,33 @@ CUresult cuGetProcAddress(const char *call, void **function, int version, cuuint
   return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
+static const char *file_at(const void *code) {
+  Dl_info place;
+  struct link_map *object;
+  bool in_library = dladdr1(code, &place, (void **)&object, RTLD_DL_LINKMAP) && *object->l_name;
+  return basename(in_library ? object->l_name : program_invocation_name);
+}
+
 CUresult cuGetExportTable(const void **table, const CUuuid *id) {
   (void)id;
   static atomic_bool named;
   if (table) *table = NULL;
   if (!atomic_exchange(&named, true))
     gpupool_complain(
-        "this program needs the driver's private tables, which are not served. A statically linked "
-        "CUDA runtime does, and so do libraries such as cuBLAS. Build with CUDA 13's `nvcc -cudart shared`.");
+        "%s needs the driver's private tables, which are not served. NVIDIA's libraries do, and so does a "
+        "static CUDA runtime that is stripped, or is not CUDA 12's or 13's. If it is yours, do not strip it, "
+        "or build it with `nvcc -cudart shared`; otherwise run it natively on a machine with a GPU.",
+        file_at(__builtin_return_address(0)));
   return CUDA_ERROR_NOT_SUPPORTED;
 }
+
+// No profiler can attach through the private tables, and without one these have nothing to do.
+CUresult cuProfilerStart(void) {
+  Context *context;
+  return context_current(&context);
+}
+
+CUresult cuProfilerStop(void) { return cuProfilerStart(); }
 
 // For exports.h.
 int refuse_call(const char *call, atomic_bool *named) { return gpupool_unserved(call, named); }

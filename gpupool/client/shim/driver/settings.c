@@ -4,7 +4,7 @@
 #include "forwarders.h"
 
 static struct {
-  atomic_bool limit_changed[CU_LIMIT_MAX], cache_changed;
+  atomic_bool limit_changed[CU_LIMIT_MAX], cache_changed, banks_changed;
   size_t first_limits[CU_LIMIT_MAX];
 } settings[MAX_VGPUS];
 
@@ -27,6 +27,13 @@ CUresult cuCtxSetCacheConfig(CUfunc_cache config) {
   return forward_cuCtxSetCacheConfig(config);
 }
 
+CUresult cuCtxSetSharedMemConfig(CUsharedconfig config) {
+  Context *context;
+  TRY(context_current(&context));
+  settings[context->vgpu->number].banks_changed = true;
+  return forward_cuCtxSetSharedMemConfig(config);
+}
+
 CUresult settings_restore(Vgpu *vgpu) {
   ENTER(channel, vgpu);
   for (int limit = 0; limit < CU_LIMIT_MAX; limit++)
@@ -34,5 +41,7 @@ CUresult settings_restore(Vgpu *vgpu) {
       send_cuCtxSetLimit(&channel->caller, limit, settings[vgpu->number].first_limits[limit]);
   if (settings[vgpu->number].cache_changed)
     send_cuCtxSetCacheConfig(&channel->caller, CU_FUNC_CACHE_PREFER_NONE);
+  if (settings[vgpu->number].banks_changed)
+    send_cuCtxSetSharedMemConfig(&channel->caller, CU_SHARED_MEM_CONFIG_DEFAULT_BANK_SIZE);
   return CUDA_SUCCESS;
 }

@@ -3,13 +3,11 @@
 
 #include "runtime.h"
 
-#define SERVED_VERSION 13000
-
 static __thread int chosen_device;
 static CUcontext primaries[MAX_VGPUS];
 static pthread_mutex_t primaries_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static CUresult bind_primary(int device) {
+static CUresult retain_primary(int device) {
   unsigned flags;
   int active;
   TRY(cuInit(0));
@@ -18,7 +16,11 @@ static CUresult bind_primary(int device) {
   CUresult result =
       active && primaries[device] ? CUDA_SUCCESS : cuDevicePrimaryCtxRetain(&primaries[device], device);
   pthread_mutex_unlock(&primaries_lock);
-  TRY(result);
+  return result;
+}
+
+static CUresult bind_primary(int device) {
+  TRY(retain_primary(device));
   chosen_device = device;
   return cuCtxSetCurrent(primaries[device]);
 }
@@ -33,18 +35,9 @@ CUresult bind_context(void) {
   return cuCtxGetDevice(&device) == CUDA_SUCCESS ? CUDA_SUCCESS : bind_primary(chosen_device);
 }
 
-cudaError_t cudaDriverGetVersion(int *version) { return report(cuDriverGetVersion(version)); }
-
-cudaError_t cudaRuntimeGetVersion(int *version) {
-  if (!version) return report(cudaErrorInvalidValue);
-  *version = SERVED_VERSION;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGetDeviceCount(int *count) {
-  if (count) *count = 0;
-  REQUIRE(cuInit(0));
-  return report(cuDeviceGetCount(count));
+// The runtime's contexts always map host memory.
+static CUresult set_flags(int device, unsigned flags) {
+  return cuDevicePrimaryCtxSetFlags_v2(device, flags & ~CU_CTX_MAP_HOST);
 }
 
 cudaError_t cudaGetDevice(int *device) {
@@ -56,31 +49,51 @@ cudaError_t cudaGetDevice(int *device) {
 
 cudaError_t cudaSetDevice(int device) { return report(bind_primary(device)); }
 
-cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device) {
-  REQUIRE(cuInit(0));
-  return report(cuDeviceGetAttribute(value, (CUdevice_attribute)attribute, device));
+cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
+  enum { FLAGS_ARE_VALID = 1 };
+  REQUIRE(flags & ~FLAGS_ARE_VALID ? CUDA_ERROR_INVALID_VALUE : cuInit(0));
+  if (flags) REQUIRE(set_flags(device, device_flags));
+  return report(retain_primary(device));
 }
 
-cudaError_t cudaDeviceGetPCIBusId(char *id, int room, int device) {
-  REQUIRE(cuInit(0));
-  return report(cuDeviceGetPCIBusId(id, room, device));
+// Every vGPU can be used, so the first of the list is the one that a thread without a context gets.
+cudaError_t cudaSetValidDevices(int *devices, int count) {
+  CUdevice checked;
+  int available;
+  REQUIRE(cudaGetDeviceCount(&available));
+  if (count < 0 || count > available || (count && !devices)) return report(cudaErrorInvalidValue);
+  for (int i = 0; i < count; i++) REQUIRE(cuDeviceGet(&checked, devices[i]));
+  chosen_device = count ? devices[0] : 0;
+  return cudaSuccess;
 }
 
-cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer) {
-  REQUIRE(cuInit(0));
-  return report(cuDeviceCanAccessPeer(can, device, peer));
+static CUresult other_device(int peer) {
+  CUdevice checked;
+  TRY(bind_context());
+  TRY(cuDeviceGet(&checked, peer));
+  return peer == current_device() ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
+  REQUIRE(other_device(peer));
+  return report(flags ? cudaErrorInvalidValue : cudaErrorPeerAccessUnsupported);
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peer) {
+  REQUIRE(other_device(peer));
+  return report(cudaErrorPeerAccessNotEnabled);
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
   REQUIRE(cuInit(0));
-  return report(cuDevicePrimaryCtxSetFlags_v2(current_device(), flags));
+  return report(set_flags(current_device(), flags));
 }
 
 cudaError_t cudaGetDeviceFlags(unsigned *flags) {
   int active;
   REQUIRE(cuInit(0));
-  REQUIRE(cuDevicePrimaryCtxGetState(current_device(), flags, &active));
-  *flags |= CU_CTX_MAP_HOST;  // the runtime always has it
+  if (cuCtxGetFlags(flags)) REQUIRE(cuDevicePrimaryCtxGetState(current_device(), flags, &active));
+  *flags |= CU_CTX_MAP_HOST;
   return cudaSuccess;
 }
 
@@ -111,3 +124,13 @@ cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache config) {
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
   IN_CONTEXT(cuCtxGetStreamPriorityRange(least, greatest));
 }
+
+cudaError_t cudaDeviceGetSharedMemConfig(cudaSharedMemConfig *config) {
+  IN_CONTEXT(cuCtxGetSharedMemConfig((CUsharedconfig *)config));
+}
+
+cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig config) {
+  IN_CONTEXT(cuCtxSetSharedMemConfig((CUsharedconfig)config));
+}
+
+cudaError_t cudaCtxResetPersistingL2Cache(void) { IN_CONTEXT(cuCtxResetPersistingL2Cache()); }

@@ -1,0 +1,79 @@
+#include "object_file.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Every release of the runtime has a thread-local block that is aligned to a page. Little else does.
+#define RUNTIME_TLS_ALIGNMENT 4096
+
+typedef enum { ANOTHER_FILE, NO_RUNTIME, PERHAPS_A_RUNTIME } Finding;
+
+static Finding examine(int descriptor, const struct link_map *object) {
+  Elf64_Ehdr header;
+  Elf64_Phdr segments[64];
+  if (pread(descriptor, &header, sizeof header, 0) != sizeof header) return ANOTHER_FILE;
+  ssize_t size = pread(descriptor, segments, sizeof segments, header.e_phoff);
+  bool is_the_objects = false, has_aligned_block = false;
+  for (int i = 0; i < header.e_phnum && i < size / (ssize_t)sizeof *segments; i++) {
+    const Elf64_Phdr *segment = &segments[i];
+    is_the_objects |= segment->p_type == PT_DYNAMIC && object->l_addr + segment->p_vaddr == (size_t)object->l_ld;
+    has_aligned_block |= segment->p_type == PT_TLS && segment->p_align >= RUNTIME_TLS_ALIGNMENT;
+  }
+  return !is_the_objects ? ANOTHER_FILE : has_aligned_block ? PERHAPS_A_RUNTIME : NO_RUNTIME;
+}
+
+static bool holds(const ObjectFile *file, uint64_t offset, uint64_t size) {
+  return offset <= file->size && size <= file->size - offset;
+}
+
+static void find_symbols(ObjectFile *file) {
+  const Elf64_Ehdr *header = (const void *)file->bytes;
+  if (!holds(file, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr))) return;
+  const Elf64_Shdr *sections = (const void *)(file->bytes + header->e_shoff);
+  for (const Elf64_Shdr *table = sections; table < sections + header->e_shnum; table++) {
+    if (table->sh_type != SHT_SYMTAB || table->sh_link >= header->e_shnum) continue;
+    const Elf64_Shdr *names = &sections[table->sh_link];
+    if (!holds(file, table->sh_offset, table->sh_size) || !holds(file, names->sh_offset, names->sh_size) ||
+        !names->sh_size || file->bytes[names->sh_offset + names->sh_size - 1])
+      return;
+    file->symbols = (const void *)(file->bytes + table->sh_offset);
+    file->symbol_count = table->sh_size / sizeof(Elf64_Sym);
+    file->names = file->bytes + names->sh_offset;
+    file->names_size = names->sh_size;
+  }
+}
+
+static Finding try_path(const char *path, const struct link_map *object, ObjectFile *file) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return ANOTHER_FILE;
+  Finding finding = examine(descriptor, object);
+  struct stat status;
+  if (finding == PERHAPS_A_RUNTIME && fstat(descriptor, &status) == 0) {
+    void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (bytes != MAP_FAILED) *file = (ObjectFile){.bytes = bytes, .size = status.st_size};
+  }
+  close(descriptor);
+  return finding;
+}
+
+bool object_file_open(const struct link_map *object, ObjectFile *file) {
+  *file = (ObjectFile){0};
+  // The program itself has no name. If it was started as `ld.so PROGRAM`, /proc names the loader.
+  if (*object->l_name)
+    try_path(object->l_name, object, file);
+  else if (try_path("/proc/self/exe", object, file) == ANOTHER_FILE)
+    try_path((const char *)getauxval(AT_EXECFN), object, file);
+  if (file->bytes) find_symbols(file);
+  return file->bytes;
+}
+
+void object_file_close(ObjectFile *file) { munmap((void *)file->bytes, file->size); }
+
+const char *function_name(const ObjectFile *file, const Elf64_Sym *symbol) {
+  bool defined = ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
+  return defined && symbol->st_name < file->names_size ? file->names + symbol->st_name : NULL;
+}

@@ -1,0 +1,19 @@
+// The file behind an object that the loader has just mapped. Its symbol table is not among what is loaded.
+#pragma once
+#include <link.h>
+#include <stdbool.h>
+
+typedef struct {
+  const char *bytes;
+  size_t size;
+  const Elf64_Sym *symbols;  // none if it is stripped
+  size_t symbol_count;
+  const char *names;
+  size_t names_size;
+} ObjectFile;
+
+// False, at the cost of one short read, for nearly every object that has no CUDA runtime linked in.
+bool object_file_open(const struct link_map *object, ObjectFile *file);
+void object_file_close(ObjectFile *file);
+// Null unless the symbol is a function that the file defines.
+const char *function_name(const ObjectFile *file, const Elf64_Sym *symbol);

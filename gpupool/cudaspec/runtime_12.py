@@ -1,0 +1,21 @@
+"""The calls of CUDA 12's runtime that need an adapter, in `shim/runtime/cuda12`. The rest are 13's."""
+
+ADAPTED = """
+    cudaRuntimeGetVersion cudaGetDeviceProperties cudaGetDeviceProperties_v2 cudaPointerGetAttributes
+    cudaThreadExit cudaThreadSynchronize cudaThreadGetLimit cudaThreadSetLimit cudaThreadGetCacheConfig
+    cudaThreadSetCacheConfig cudaChooseDevice cudaGetDriverEntryPoint cudaSetDoubleForDevice
+    cudaSetDoubleForHost
+""".split()  # noqa: SIM905
+
+# What the headers do not show as changed: its answer differs, or they no longer declare it.
+SIGNATURES = {
+    "cudaRuntimeGetVersion": ["cudaError_t", "int * version"],
+    "cudaGetDriverEntryPoint": [
+        "cudaError_t",
+        "const char * call",
+        "void ** function",
+        "unsigned long long flags",
+        "cudaDriverEntryPointQueryResult * status",
+    ],
+    "cudaGetDeviceProperties": ["cudaError_t", "void * properties", "int device"],
+}
