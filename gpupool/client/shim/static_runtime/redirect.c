@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "links.h"
@@ -11,6 +12,7 @@
 #include "runtime_symbols.h"
 
 #define FUNCTION_ALIGNMENT 16
+#define DRIVER_VERSION 13000
 #define CALL_OPCODE 0xe8
 
 typedef struct __attribute__((packed)) {
@@ -117,7 +119,7 @@ static const char *write_version(uint8_t **code, const char *name, int version) 
   bool per_thread = !strcmp(name, "cudaGetDriverEntryPoint_ptsz");
   if (!per_thread && strcmp(name, "cudaGetDriverEntryPoint")) return name;
   // mov %rcx, %r8; mov %rdx, %rcx; mov $VERSION, %edx
-  VersionArgument argument = {{0x49, 0x89, 0xc8, 0x48, 0x89, 0xd1}, 0xba, version};
+  VersionArgument argument = {{0x49, 0x89, 0xc8, 0x48, 0x89, 0xd1}, 0xba, MIN(version, DRIVER_VERSION)};
   *code = mempcpy(*code, &argument, sizeof argument);
   return per_thread ? "cudaGetDriverEntryPointByVersion_ptsz" : "cudaGetDriverEntryPointByVersion";
 }

@@ -1,0 +1,132 @@
+// Built in every way that programs are: with either runtime, static or shared, and with per-thread default
+// streams. It favours the calls and structs that differ between CUDA 12 and 13.
+#include <cuda.h>
+
+#include <atomic>
+#include <cstring>
+#include <thread>
+
+#include "check.h"
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#pragma nv_diag_suppress 1215, 1444
+
+// Shows a call that writes past the end of its caller's struct.
+template <class T>
+struct Fenced {
+  T value;
+  unsigned char fence[128];
+  Fenced() { memset(this, 0xa5, sizeof *this); }
+  ~Fenced() {
+    for (unsigned char byte : fence) EXPECT(byte == 0xa5);
+  }
+};
+
+__device__ int total;
+
+__global__ void add(int *place, int amount) { total += *place += amount; }
+
+// The program's own, though it is named like the runtime's.
+extern "C" __attribute__((noinline)) int cudaOwnFunction(volatile int value) { return value + 1; }
+
+int attribute(int which) {
+  int value;
+  CHECK(cudaDeviceGetAttribute(&value, (cudaDeviceAttr)which, 0));
+  return value;
+}
+
+void device_facts() {
+  int version;
+  CHECK(cudaRuntimeGetVersion(&version));
+  EXPECT(version == CUDART_VERSION);
+  EXPECT_STATUS(cudaRuntimeGetVersion(NULL), cudaErrorInvalidValue);
+  EXPECT_STATUS(cudaGetLastError(), cudaErrorInvalidValue);
+  Fenced<cudaDeviceProp> properties;
+  const cudaDeviceProp &p = properties.value;
+  CHECK(cudaGetDeviceProperties(&properties.value, 0));
+  EXPECT(p.warpSize == 32 && p.major == attribute(cudaDevAttrComputeCapabilityMajor));
+  EXPECT(p.multiProcessorCount == attribute(cudaDevAttrMultiProcessorCount) && p.unifiedAddressing == 1);
+  EXPECT(p.maxBlocksPerMultiProcessor == attribute(cudaDevAttrMaxBlocksPerMultiprocessor));
+  CHECK(cudaChooseDevice(&version, &p));
+  EXPECT(version == 0);
+#if CUDART_VERSION < 13000
+  EXPECT(p.clockRate == attribute(cudaDevAttrClockRate) && p.computeMode == cudaComputeModeDefault);
+  EXPECT(p.memoryClockRate == attribute(cudaDevAttrMemoryClockRate) && p.deviceOverlap == 1);
+  size_t stack;
+  CHECK(cudaThreadSetLimit(cudaLimitStackSize, 2048));
+  CHECK(cudaThreadGetLimit(&stack, cudaLimitStackSize));
+  EXPECT(stack == 2048);
+  CHECK(cudaThreadSynchronize());
+#endif
+}
+
+// cuCtxGetDevice gained a parameter in CUDA 13, which an older caller leaves full of rubbish.
+void driver_by_name() {
+  CUresult (*get_device)(CUdevice *, CUcontext);
+  cudaDriverEntryPointQueryResult status;
+  CUdevice device = -1;
+  CHECK(cudaGetDriverEntryPointByVersion("cuCtxGetDevice", (void **)&get_device, 12000, 0, &status));
+  CHECK(get_device(&device, (CUcontext)&status));
+  EXPECT(device == 0 && status == cudaDriverEntryPointSuccess);
+  void *by_default, *by_version;
+  CHECK(cudaGetDriverEntryPoint("cuCtxGetDevice", &by_default, 0, NULL));
+  EXPECT((by_default == (void *)get_device) == (CUDART_VERSION < 13000));
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  const int flags = cudaEnablePerThreadDefaultStream;
+#else
+  const int flags = cudaEnableLegacyStream;
+#endif
+  CHECK(cudaGetDriverEntryPoint("cuStreamQuery", &by_default, cudaEnableDefault, NULL));
+  CHECK(cudaGetDriverEntryPointByVersion("cuStreamQuery", &by_version, 12000, flags, NULL));
+  EXPECT(by_default && by_default == by_version);
+}
+
+void memory_and_kernels() {
+  int *value, found;
+  CHECK(cudaMalloc(&value, sizeof *value));
+  CHECK(cudaMemset(value, 0, sizeof *value));
+  Fenced<cudaPointerAttributes> pointer;
+  CHECK(cudaPointerGetAttributes(&pointer.value, value));
+  EXPECT(pointer.value.type == cudaMemoryTypeDevice && pointer.value.devicePointer == value);
+  Fenced<cudaFuncAttributes> function;
+  CHECK(cudaFuncGetAttributes(&function.value, add));
+  EXPECT(function.value.maxThreadsPerBlock == 1024);
+  add<<<1, 1>>>(value, 2);
+  checkpoint();
+  add<<<1, 1>>>(value, 3);
+  CHECK(cudaMemcpyFromSymbol(&found, total, sizeof found));
+  EXPECT(found == 7);
+}
+
+// One thread's default stream holds up another's only if it is the legacy one.
+void default_streams() {
+  static std::atomic<bool> released;
+  int *value;
+  CHECK(cudaMalloc(&value, sizeof *value));
+  add<<<1, 1>>>(value, 0);
+  auto hold = [](void *) {
+    while (!released) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  };
+  CHECK(cudaLaunchHostFunc(0, hold, NULL));
+  std::thread([&] {
+    add<<<1, 1>>>(value, 0);
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+    CHECK(cudaStreamSynchronize(0));
+    CHECK(cudaStreamQuery(cudaStreamPerThread));
+#else
+    EXPECT_STATUS(cudaStreamQuery(0), cudaErrorNotReady);
+#endif
+  }).join();
+  EXPECT_STATUS(cudaStreamQuery(0), cudaErrorNotReady);
+  released = true;
+  CHECK(cudaDeviceSynchronize());
+}
+
+int main() {
+  EXPECT(cudaOwnFunction(1) == 2);
+  device_facts();
+  memory_and_kernels();
+  driver_by_name();
+  default_streams();
+  puts("ok");
+}
