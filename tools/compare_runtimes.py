@@ -40,7 +40,9 @@ def _fits(old: dict[str, Any], new: dict[str, Any]) -> bool:
         return old == new
     keyword = "union" if "union" in old else "struct"
     fields = [each for each in old[keyword] if " reserved" not in each]
-    kept = [each for each in new[keyword] if each in fields or keyword == "struct" and " reserved" not in each]
+    kept = [
+        each for each in new[keyword] if each in fields or (keyword == "struct" and " reserved" not in each)
+    ]
     return bool(old["size"] == new["size"] and kept[: len(fields)] == fields)
 
 
@@ -86,7 +88,9 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="fail if the committed file is out of date")
     check = parser.parse_args().check
     root = cuda_12_root()
-    (version,) = re.findall(r"#define CUDART_VERSION +(\d+)", (root / "include/cuda_runtime_api.h").read_text())
+    (version,) = re.findall(
+        r"#define CUDART_VERSION +(\d+)", (root / "include/cuda_runtime_api.h").read_text()
+    )
     text = render(compare(read(root), read(toolkit_root()), exported_by(runtime_library(root)), int(version)))
     if not check:
         abi.DIFFERENCES.write_text(text)

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -42,7 +43,20 @@ def locate(name: str) -> str:
     raise PoolError(f"{name!r} is not an executable file. Name a program, or try `chmod +x`.")
 
 
+def _warn_of_hidden_vgpus(count: int) -> None:
+    """A value from outside the session was often meant for this machine's own GPUs."""
+    value = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    first = value.split(",")[0]
+    if first.isdecimal() and int(first) >= count:
+        print(
+            f"gpupool: CUDA_VISIBLE_DEVICES={value} hides all of the session's vGPUs, which are numbered "
+            "from 0. Unset it, or ask for more with --gpus.",
+            file=sys.stderr,
+        )
+
+
 def shim_environment(settings: Mapping[str, str]) -> dict[str, str]:
+    _warn_of_hidden_vgpus(int(settings["GPUPOOL_VGPUS"]))
     environment = {**os.environ, **settings, "PATH": _search_path()}
     for variable, first in (("LD_AUDIT", native.AUDIT_LIBRARY), ("LD_LIBRARY_PATH", native.SHIM_FOLDER)):
         environment[variable] = ":".join(filter(None, (str(first), environment.get(variable))))

@@ -1,3 +1,4 @@
+import ctypes
 import re
 import subprocess
 import sys
@@ -5,10 +6,10 @@ import sys
 import pytest
 
 from gpupool import native
-from gpupool.cudaspec import abi
+from gpupool.cudaspec import abi, served
 from gpupool.cudaspec.generate.calls import RowError, describe
 from gpupool.cudaspec.rows import Mode, Out, Row
-from tools.toolkit import runtime_library
+from tools.toolkit import CUDA_12, cuda_12_root, runtime_library
 
 
 def exports(library):
@@ -20,8 +21,37 @@ def test_the_committed_facts_are_those_of_the_pinned_headers():
     subprocess.run([sys.executable, "-m", "tools.read_headers", "--check"], check=True)
 
 
+needs_cuda_12 = pytest.mark.skipif(not CUDA_12.exists(), reason="needs CUDA 12, which tests/run fetches")
+
+
+@needs_cuda_12
+def test_the_committed_differences_are_those_of_cuda_12s_headers():
+    subprocess.run([sys.executable, "-m", "tools.compare_runtimes", "--check"], check=True)
+
+
 def test_the_runtime_shim_has_each_symbol_of_the_real_runtime_with_its_version():
-    assert exports(native.RUNTIME_SHIM) == exports(runtime_library())
+    public = {name for name in exports(native.RUNTIME_SHIM) if not name.startswith("gpupool_")}
+    assert public == exports(runtime_library())
+
+
+@needs_cuda_12
+def test_so_has_that_of_cuda_12():
+    assert exports(native.RUNTIME_12_SHIM) == exports(runtime_library(cuda_12_root()))
+
+
+def test_each_served_call_that_differs_in_cuda_12_has_an_adapter():
+    in_13, in_12 = served.runtime_symbols(13), served.runtime_symbols(12)
+    expected = {name for name in served.all_runtime_symbols(12) if re.sub(r"_v\d", "", name) in in_13}
+    assert expected - in_12 == set()
+
+
+def test_the_error_texts_are_those_of_the_real_runtime():
+    """A code may go by its name, but never by other words."""
+    shim, real = ctypes.CDLL(native.RUNTIME_SHIM), ctypes.CDLL(runtime_library())
+    shim.cudaGetErrorString.restype = real.cudaGetErrorString.restype = ctypes.c_char_p
+    for name, code in {**abi.load("runtime").types["cudaError_t"]["enum"], "": 12345}.items():
+        assert shim.cudaGetErrorString(code) in (real.cudaGetErrorString(code), name.encode())
+    assert shim.cudaGetErrorString(712) == real.cudaGetErrorString(712)
 
 
 def test_the_driver_shim_has_each_symbol_of_the_driver():

@@ -48,7 +48,8 @@ void device_facts() {
   unsigned mask;
   int value;
   CHECK(cuDeviceGetProperties(&properties, 0));
-  EXPECT(properties.SIMDWidth == 32 && properties.maxThreadsDim[2] == 64 && properties.maxGridSize[1] == 65535);
+  EXPECT(properties.SIMDWidth == 32 && properties.maxThreadsDim[2] == 64 &&
+         properties.maxGridSize[1] == 65535);
   CHECK(cuDeviceGetPCIBusId(id, sizeof id, 0));
   CHECK(cuDeviceGetByPCIBusId(&device, id));
   EXPECT(device == 0);

@@ -51,7 +51,8 @@ void device_facts() {
   EXPECT(version == 0);
 #if CUDART_VERSION < 13000
   EXPECT(p.clockRate == attribute(cudaDevAttrClockRate) && p.computeMode == cudaComputeModeDefault);
-  EXPECT(p.memoryClockRate == attribute(cudaDevAttrMemoryClockRate) && p.deviceOverlap == 1);
+  EXPECT(p.memoryClockRate == attribute(cudaDevAttrMemoryClockRate) &&
+         p.deviceOverlap == attribute(cudaDevAttrGpuOverlap));
   size_t stack;
   CHECK(cudaThreadSetLimit(cudaLimitStackSize, 2048));
   CHECK(cudaThreadGetLimit(&stack, cudaLimitStackSize));

@@ -36,8 +36,10 @@ int status_of(pid_t child) {
 
 int main(int count, char **arguments) {
   if (count > 1) return count_to(4);
-  pid_t early = start([] { return count_to(3); });
-  int *value, *pinned, found;
+  int *value, *pinned, found, idle[2];
+  CHECK(pipe(idle));
+  auto wait_for_parent = [&] { return close(idle[1]) + read(idle[0], &found, 1); };
+  pid_t early = start([&] { return wait_for_parent() + count_to(3); });
   cudaStream_t stream;
   CHECK(cudaMalloc(&value, sizeof *value));
   CHECK(cudaMallocHost(&pinned, sizeof *pinned));
@@ -45,7 +47,6 @@ int main(int count, char **arguments) {
   *pinned = 40;
   CHECK(cudaMemcpy(value, pinned, sizeof *value, cudaMemcpyHostToDevice));
   bump<<<1, 1, 0, stream>>>(value);
-  EXPECT(status_of(early) == 3);
 
   // It frees what it has inherited, as its destructors would.
   EXPECT(!status_of(start([&] {
@@ -57,7 +58,6 @@ int main(int count, char **arguments) {
     printf(", a reset %d\n", cudaDeviceReset());
     return 0;
   })));
-  EXPECT(status_of(start([&] { return execl(arguments[0], arguments[0], "again", NULL); })) == 4);
 
   std::atomic<bool> done{false};
   std::thread busy([&] {
@@ -67,12 +67,11 @@ int main(int count, char **arguments) {
   done = true;
   busy.join();
 
-  int idle[2];
-  CHECK(pipe(idle));
-  pid_t lingering = start([&] { return close(idle[1]) + read(idle[0], &found, 1); });
+  pid_t lingering = start(wait_for_parent);
   checkpoint();
   close(idle[1]);
-  EXPECT(status_of(lingering) == 0);
+  EXPECT(status_of(lingering) == 0 && status_of(early) == 3);
+  EXPECT(status_of(start([&] { return execl(arguments[0], arguments[0], "again", NULL); })) == 4);
   bump<<<1, 1, 0, stream>>>(value);
   CHECK(cudaMemcpy(&found, value, sizeof found, cudaMemcpyDeviceToHost));
   EXPECT(found == 42 && *pinned == 40);

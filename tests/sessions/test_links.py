@@ -2,6 +2,7 @@
 
 import itertools
 import socket
+import time
 
 import pytest
 import zmq
@@ -156,3 +157,12 @@ def test_a_new_agent_that_cannot_reach_the_controller_says_so_and_exits(client, 
         _, errors = agent.communicate(timeout=60)
     (line,) = (line for line in errors.splitlines() if "--first-uid" not in line)
     assert agent.returncode == 1 and line.startswith("gpupool: the controller at") and "firewall" in line
+
+
+def test_an_idle_link_is_kept(client, link, program):
+    run = Run(client, program("counter"), 1, 10, 1).at_checkpoint()
+    connections = link.accepted
+    time.sleep(6)  # longer than a link may be silent
+    assert link.accepted == connections
+    run.finish_well()
+    assert run.stderr == ""

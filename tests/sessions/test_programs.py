@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from tests.sessions.runs import Run
-from tools.toolkit import nvcc, runtime_library
 
 EXPECTED = Path(__file__).parent / "expected"
 SOURCES = sorted((Path(__file__).parent.parent / "programs").glob("*.cu"))
@@ -91,12 +90,3 @@ def test_a_call_that_is_not_served_is_named_once(pool, program):
     assert (run.finish(), run.stdout) == (4, "cudaErrorNotSupported\n")
     (line,) = run.stderr.splitlines()
     assert line.startswith("gpupool: cudaImportExternalMemory is not served")
-
-
-def test_a_static_runtime_is_told_how_to_build(pool, tmp_path):
-    source = Path(__file__).parent.parent / "programs" / "counter.cu"
-    nvcc(source, "-o", tmp_path / "static", f"-L{runtime_library().parent}")
-    run = Run(pool, tmp_path / "static", 4, 1, 0)
-    assert run.finish() == 2
-    (line,) = run.stderr.splitlines()
-    assert "-cudart shared" in line

@@ -20,6 +20,6 @@ int refuse_call(const char *call, atomic_bool *named);
 #define UNSERVED(name) EXPORTED REFUSAL(name, name)
 
 // Exports a function that is another library's, whatever its arguments.
-#define JUMP(name, table, index)                                        \
-  __asm__(".text; .globl " #name "; .type " #name ", @function; " #name \
-          ": mov " #table "@GOTPCREL(%rip), %r11; jmp *8*" #index "(%r11)");
+#define JUMP(name, table, index)                                                        \
+  __asm__(".text; .globl " #name "; .type " #name ", @function; " #name ": mov " #table \
+          "@GOTPCREL(%rip), %r11; jmp *8*" #index "(%r11)");

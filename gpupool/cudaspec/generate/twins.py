@@ -23,7 +23,9 @@ def _twin(symbol: str, signature: list[str], attributes: str) -> str:
     return block(f"{attributes}{result} {symbol}({', '.join(parameters)})", lines)
 
 
-def source(header: str, symbols: Iterable[str], signatures: Mapping[str, list[str]], *, exported: bool) -> str:
+def source(
+    header: str, symbols: Iterable[str], signatures: Mapping[str, list[str]], *, exported: bool
+) -> str:
     twins = sorted(symbol for symbol in symbols if plain(symbol) != symbol)
     signatures = {"__cudaLaunchKernel": LAUNCH.split("|"), **signatures}
     lines = [f'#include "{header}"', '#include "private.h"']

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "driver/visible.h"
 #include "pinned.h"
 #include "private.h"
 #include "vgpu.h"
@@ -56,7 +57,10 @@ static CUresult join_session(void) {
   return CUDA_SUCCESS;
 }
 
-static void join_once(void) { state = join_session(); }
+static void join_once(void) {
+  state = join_session();
+  if (!state) state = visible_choose();
+}
 
 CUresult session_start(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "driver/visible.h"
 #include "moves.h"
 #include "pinned.h"
 #include "private.h"
@@ -36,8 +37,9 @@ void vgpus_disown(void) {
 
 CUresult vgpu_find(CUdevice device, Vgpu **vgpu) {
   TRY(session_check());
-  if (device < 0 || device >= session.vgpu_count) return CUDA_ERROR_INVALID_DEVICE;
-  *vgpu = &vgpus[device];
+  int number = visible_number(device);
+  if (number < 0) return CUDA_ERROR_INVALID_DEVICE;
+  *vgpu = &vgpus[number];
   return CUDA_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
 #include "core/pinned.h"
 #include "graphs/capture.h"
 #include "private.h"
+#include "visible.h"
 #include "waits.h"
 
 // Portable, mapped, write-combined.
@@ -108,7 +109,7 @@ CUresult cuPointerGetAttribute(void *answer, CUpointer_attribute attribute, CUde
       *(unsigned *)answer = 0;
       break;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-      *(int *)answer = allocation.context->vgpu->number;
+      *(int *)answer = device_ordinal(allocation.context->vgpu);
       break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
       *(CUdeviceptr *)answer = allocation.range.start;

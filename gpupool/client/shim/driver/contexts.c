@@ -3,31 +3,41 @@
 #include <stdlib.h>
 
 #include "allocations.h"
+#include "context_stacks.h"
 #include "core/session.h"
 #include "private.h"
 #include "settings.h"
+#include "visible.h"
 #include "waits.h"
 
-#define MAX_STACK_DEPTH 64
 #define CONTEXT_API_VERSION 3020
 
-static __thread struct {
-  Context *contexts[MAX_STACK_DEPTH];
-  int depth;
-} stack;
-
-static struct {
+// Every Context is the head of one of these.
+typedef struct {
   Context context;
-  int users;
-} primaries[MAX_VGPUS];
+  _Atomic int users;
+  unsigned long long id;
+} Counted;
+
+static Counted primaries[MAX_VGPUS];
 static _Atomic int active_contexts[MAX_VGPUS];
 static pthread_mutex_t primaries_lock = PTHREAD_MUTEX_INITIALIZER;
 
-CUresult context_current(Context **context) {
-  TRY(session_check());
-  if (!stack.depth) return CUDA_ERROR_INVALID_CONTEXT;
-  *context = stack.contexts[stack.depth - 1];
-  return (*context)->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+static Counted *counted(Context *context) { return (Counted *)context; }
+
+static bool is_primary(const Context *context) {
+  return context == &primaries[context->vgpu->number].context;
+}
+
+static CUresult find_primary(CUdevice device, Vgpu **vgpu, Counted **primary) {
+  TRY(vgpu_find(device, vgpu));
+  *primary = &primaries[(*vgpu)->number];
+  return CUDA_SUCCESS;
+}
+
+// At most one way of waiting may be chosen. It is kept to be read back; the ring has its own way.
+static bool are_valid(unsigned flags) {
+  return !(flags & ~CU_CTX_FLAGS_MASK) && __builtin_popcount(flags & CU_CTX_SCHED_MASK) <= 1;
 }
 
 static CUresult given_or_current(CUcontext handle, Context **context) {
@@ -42,12 +52,17 @@ static CUresult activate(Context *context, Vgpu *vgpu) {
     TRY(handle_create(KIND_CONTEXT, context, 0, &id));
     context->handle = handle_of(id);
   }
-  if (!atomic_exchange(&context->active, true)) active_contexts[vgpu->number]++;
+  if (context->active) return CUDA_SUCCESS;
+  static _Atomic unsigned long long last_id;
+  counted(context)->id = ++last_id;
+  active_contexts[vgpu->number]++;
+  context->active = true;
   return CUDA_SUCCESS;
 }
 
 static void deactivate(Context *context) {
   if (!context->active) return;
+  bool pushed = !context_push(context);  // some objects can be destroyed only in their own context
   wait_for_device(context->vgpu);
   for (ObjectId id = FIRST_OBJECT; id < handle_limit(); id++) {
     Handle *entry = handle_entry(id);
@@ -62,19 +77,21 @@ static void deactivate(Context *context) {
       cuModuleUnload(handle_of(id));
   }
   allocations_end_context(context);
+  if (pushed) context_pop(context);
   context->active = false;
   if (!--active_contexts[context->vgpu->number]) settings_restore(context->vgpu);
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
   Vgpu *vgpu;
-  TRY(vgpu_find(device, &vgpu));
+  Counted *primary;
+  TRY(find_primary(device, &vgpu, &primary));
   if (!handle) return CUDA_ERROR_INVALID_VALUE;
   pthread_mutex_lock(&primaries_lock);
-  CUresult result = activate(&primaries[device].context, vgpu);
+  CUresult result = activate(&primary->context, vgpu);
   if (!result) {
-    primaries[device].users++;
-    *handle = primaries[device].context.handle;
+    primary->users++;
+    *handle = primary->context.handle;
   }
   pthread_mutex_unlock(&primaries_lock);
   return result;
@@ -82,55 +99,60 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   Vgpu *vgpu;
-  TRY(vgpu_find(device, &vgpu));
+  Counted *primary;
+  TRY(find_primary(device, &vgpu, &primary));
   pthread_mutex_lock(&primaries_lock);
-  bool retained = primaries[device].users;
-  if (retained && !--primaries[device].users) deactivate(&primaries[device].context);
+  bool retained = primary->users;
+  if (retained && !--primary->users) deactivate(&primary->context);
   pthread_mutex_unlock(&primaries_lock);
   return retained ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
   Vgpu *vgpu;
-  TRY(vgpu_find(device, &vgpu));
+  Counted *primary;
+  TRY(find_primary(device, &vgpu, &primary));
   pthread_mutex_lock(&primaries_lock);
-  deactivate(&primaries[device].context);
-  primaries[device].context.flags = 0;
+  deactivate(&primary->context);
+  primary->context.flags = 0;
   pthread_mutex_unlock(&primaries_lock);
   return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
   Vgpu *vgpu;
-  TRY(vgpu_find(device, &vgpu));
+  Counted *primary;
+  TRY(find_primary(device, &vgpu, &primary));
   if (!flags || !active) return CUDA_ERROR_INVALID_VALUE;
-  *flags = primaries[device].context.flags;
-  *active = primaries[device].context.active;
+  *flags = primary->context.flags;
+  *active = primary->context.active;
   return CUDA_SUCCESS;
 }
 
-// The flags are hints on how to wait. They are kept to be read back; the ring has its own way of waiting.
 CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
   Vgpu *vgpu;
-  TRY(vgpu_find(device, &vgpu));
-  if (flags & ~CU_CTX_FLAGS_MASK) return CUDA_ERROR_INVALID_VALUE;
-  primaries[device].context.flags = flags;
+  Counted *primary;
+  TRY(find_primary(device, &vgpu, &primary));
+  if (!are_valid(flags)) return CUDA_ERROR_INVALID_VALUE;
+  primary->context.flags = flags;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice device) {
   Vgpu *vgpu;
   TRY(vgpu_find(device, &vgpu));
-  if (!handle || flags & ~CU_CTX_FLAGS_MASK) return CUDA_ERROR_INVALID_VALUE;
+  if (!handle || !are_valid(flags)) return CUDA_ERROR_INVALID_VALUE;
   // Never freed once it has a handle: other threads' stacks may still hold it.
-  Context *context = calloc(1, sizeof *context);
+  Context *context = calloc(1, sizeof(Counted));
   CUresult result = context ? activate(context, vgpu) : CUDA_ERROR_OUT_OF_MEMORY;
   if (result) {
     free(context);
     return result;
   }
   context->flags = flags;
-  return cuCtxPushCurrent_v2(*handle = context->handle);
+  counted(context)->users = 1;
+  *handle = context->handle;
+  return context_push(context);
 }
 
 CUresult cuCtxCreate_v4(CUcontext *handle, CUctxCreateParams *parameters, unsigned flags, CUdevice device) {
@@ -144,50 +166,36 @@ CUresult cuCtxDestroy_v2(CUcontext handle) {
   ObjectId id;
   TRY(session_check());
   if (!handle) return CUDA_ERROR_INVALID_VALUE;
-  if (handle_find(handle, KIND_CONTEXT, &context, &id) ||
-      context == &primaries[context->vgpu->number].context)
+  if (handle_find(handle, KIND_CONTEXT, &context, &id) || is_primary(context))
     return CUDA_ERROR_INVALID_CONTEXT;
   deactivate(context);
   handle_release(id);
-  if (stack.depth && stack.contexts[stack.depth - 1] == context) stack.depth--;
+  context_pop(context);
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxPushCurrent_v2(CUcontext handle) {
+CUresult cuCtxAttach(CUcontext *handle, unsigned flags) {
   Context *context;
-  TRY(context_find(handle, &context));
-  if (stack.depth == MAX_STACK_DEPTH) return NOT_SERVED("a stack of more than 64 contexts");
-  stack.contexts[stack.depth++] = context;
+  TRY(context_current(&context));
+  if (!handle || flags) return CUDA_ERROR_INVALID_VALUE;
+  counted(context)->users++;
+  *handle = context->handle;
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxPopCurrent_v2(CUcontext *handle) {
-  TRY(session_check());
-  if (!stack.depth) return CUDA_ERROR_INVALID_CONTEXT;
-  stack.depth--;
-  if (handle) *handle = stack.contexts[stack.depth]->handle;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSetCurrent(CUcontext handle) {
+CUresult cuCtxDetach(CUcontext handle) {
   Context *context;
-  TRY(handle ? context_find(handle, &context) : session_check());
-  if (stack.depth) stack.depth--;
-  return handle ? cuCtxPushCurrent_v2(handle) : CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetCurrent(CUcontext *handle) {
-  TRY(session_check());
-  if (!handle) return CUDA_ERROR_INVALID_VALUE;
-  *handle = stack.depth ? stack.contexts[stack.depth - 1]->handle : NULL;
-  return CUDA_SUCCESS;
+  TRY(context_current(&context));
+  if (context->handle != handle) return CUDA_ERROR_INVALID_CONTEXT;
+  if (is_primary(context)) return cuDevicePrimaryCtxRelease_v2(device_ordinal(context->vgpu));
+  return --counted(context)->users ? CUDA_SUCCESS : cuCtxDestroy_v2(handle);
 }
 
 CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext handle) {
   Context *context;
   TRY(given_or_current(handle, &context));
   if (!device) return CUDA_ERROR_INVALID_VALUE;
-  *device = context->vgpu->number;
+  *device = device_ordinal(context->vgpu);
   return CUDA_SUCCESS;
 }
 
@@ -199,6 +207,22 @@ CUresult cuCtxGetFlags(unsigned *flags) {
   if (!flags) return CUDA_ERROR_INVALID_VALUE;
   *flags = context->flags;
   return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetFlags(unsigned flags) {
+  Context *context;
+  TRY(context_current(&context));
+  if (!are_valid(flags)) return CUDA_ERROR_INVALID_VALUE;
+  context->flags = flags;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext handle, unsigned long long *id) {
+  Context *context;
+  TRY(given_or_current(handle, &context));
+  if (!id) return CUDA_ERROR_INVALID_VALUE;
+  *id = counted(context)->id;
+  return context->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 CUresult cuCtxGetApiVersion(CUcontext handle, unsigned *version) {

@@ -37,7 +37,8 @@ cudaError_t cudaDeviceGetP2PAttribute(int *value, cudaDeviceP2PAttr attribute, i
 
 // A field that is left at zero asks for nothing, and so is met by all alike.
 static int wishes_met(const cudaDeviceProp *found, const cudaDeviceProp *wanted) {
-  bool recent = found->major > wanted->major || (found->major == wanted->major && found->minor >= wanted->minor);
+  bool recent =
+      found->major > wanted->major || (found->major == wanted->major && found->minor >= wanted->minor);
   return recent + !strncmp(found->name, wanted->name, sizeof found->name) +
          (found->totalGlobalMem >= wanted->totalGlobalMem);
 }

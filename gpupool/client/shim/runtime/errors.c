@@ -62,4 +62,6 @@ const char *cudaGetErrorString(cudaError_t error) {
 int refuse_call(const char *call, atomic_bool *named) { return report(gpupool_unserved(call, named)); }
 
 // For an entry point of a static runtime that is newer than the shim.
-EXPORT int gpupool_refuse_runtime_call(const char *call, atomic_bool *named) { return refuse_call(call, named); }
+EXPORT int gpupool_refuse_runtime_call(const char *call, atomic_bool *named) {
+  return refuse_call(call, named);
+}

@@ -19,7 +19,8 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *call, void **function, 
   if (flags == CU_GET_PROC_ADDRESS_DEFAULT && built_per_thread)
     flags = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
   REQUIRE(cuInit(0));
-  return report(cuGetProcAddress_v2(call, function, version, flags, (CUdriverProcAddressQueryResult *)status));
+  return report(
+      cuGetProcAddress_v2(call, function, version, flags, (CUdriverProcAddressQueryResult *)status));
 }
 
 cudaError_t cudaGetDriverEntryPoint(const char *call, void **function, unsigned long long flags,

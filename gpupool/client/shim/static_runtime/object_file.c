@@ -20,7 +20,8 @@ static Finding examine(int descriptor, const struct link_map *object) {
   bool is_the_objects = false, has_aligned_block = false;
   for (int i = 0; i < header.e_phnum && i < size / (ssize_t)sizeof *segments; i++) {
     const Elf64_Phdr *segment = &segments[i];
-    is_the_objects |= segment->p_type == PT_DYNAMIC && object->l_addr + segment->p_vaddr == (size_t)object->l_ld;
+    is_the_objects |=
+        segment->p_type == PT_DYNAMIC && object->l_addr + segment->p_vaddr == (size_t)object->l_ld;
     has_aligned_block |= segment->p_type == PT_TLS && segment->p_align >= RUNTIME_TLS_ALIGNMENT;
   }
   return !is_the_objects ? ANOTHER_FILE : has_aligned_block ? PERHAPS_A_RUNTIME : NO_RUNTIME;

@@ -44,7 +44,8 @@ cudaError_t cuda12_cudaGetDriverEntryPoint(const char *call, void **function, un
 
 cudaError_t cuda12_cudaChooseDevice(int *device, const cudaDeviceProp_12 *given) {
   if (!given) return report(cudaErrorInvalidValue);
-  cudaDeviceProp wanted = {.major = given->major, .minor = given->minor, .totalGlobalMem = given->totalGlobalMem};
+  cudaDeviceProp wanted = {
+      .major = given->major, .minor = given->minor, .totalGlobalMem = given->totalGlobalMem};
   memcpy(wanted.name, given->name, sizeof wanted.name);
   return cudaChooseDevice(device, &wanted);
 }
@@ -69,6 +70,8 @@ cudaError_t cuda12_cudaThreadSetLimit(cudaLimit limit, size_t value) {
   return cudaDeviceSetLimit(limit, value);
 }
 
-cudaError_t cuda12_cudaThreadGetCacheConfig(cudaFuncCache *config) { return cudaDeviceGetCacheConfig(config); }
+cudaError_t cuda12_cudaThreadGetCacheConfig(cudaFuncCache *config) {
+  return cudaDeviceGetCacheConfig(config);
+}
 
 cudaError_t cuda12_cudaThreadSetCacheConfig(cudaFuncCache config) { return cudaDeviceSetCacheConfig(config); }

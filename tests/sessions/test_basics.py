@@ -1,0 +1,72 @@
+"""What programs take for granted: which devices they see, finding calls by name, idling and exiting."""
+
+import json
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.sessions.runs import Run
+
+LOOKUPS = Path(__file__).parent.parent / "programs" / "lookups.py"
+only_on_the_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
+
+
+def identity(gpu):
+    return uuid.UUID(gpu["uuid"].removeprefix("CPU-")).hex
+
+
+@only_on_the_cpu  # whose nodes have a device of their own each
+def test_cuda_visible_devices_chooses_among_the_sessions_vgpus(pool, program):
+    script = 'echo checkpoint; while read -r value; do CUDA_VISIBLE_DEVICES=$value "$0"; done'
+    run = Run(pool, "sh", "-c", script, program("identities"), node=None, options=["--gpus", 2])
+    ids = {gpu["node"]: identity(gpu) for gpu in pool.gpus()}
+    first, second = (ids[node] for node in run.at_checkpoint().nodes)
+    cases = {
+        "0,1": f"{first} {second} cudaSuccess",
+        "1,0": f"{second} {first} cudaSuccess",
+        "1,7,0": f"{second} cudaSuccess",
+        f"GPU-{uuid.UUID(second)},GPU-{first[:8]}": f"{second} {first} cudaSuccess",
+        "": "cudaErrorNoDevice",
+        "-1,0": "cudaErrorNoDevice",
+        "2": "cudaErrorNoDevice",
+        "0,0": "cudaErrorInvalidDevice",
+    }
+    run.wrapper.stdin.write("".join(f"{value}\n" for value in cases))
+    assert (run.finish(), run.complaints) == (0, [])
+    assert run.stdout.splitlines()[1:] == list(cases.values())
+
+
+def test_a_value_from_outside_that_hides_every_vgpu_is_pointed_out(pool, program):
+    result = pool.gpupool("run", "--", program("identities"), env={"CUDA_VISIBLE_DEVICES": "3"})
+    assert result.stdout == "cudaErrorNoDevice\n"
+    assert result.stderr.startswith("gpupool: CUDA_VISIBLE_DEVICES=3 hides all")
+
+
+@only_on_the_cpu
+def test_a_device_has_its_new_identity_after_a_move(pool, program):
+    ids = {gpu["node"]: identity(gpu) for gpu in pool.gpus()}
+    run = Run(pool, program("identities"), "twice").at_checkpoint()
+    run.move("node3")
+    assert run.finish() == 0
+    assert run.stdout.split() == [ids["node2"], "cudaSuccess", "checkpoint", ids["node3"], "cudaSuccess"]
+
+
+def test_a_call_is_found_by_name_in_the_version_asked_for(pool):
+    run = Run(pool, sys.executable, LOOKUPS)
+    assert (run.finish(), run.stderr) == (0, "")
+    assert json.loads(run.stdout) == []
+
+
+@pytest.mark.gpu
+def test_the_real_driver_finds_the_same():
+    assert json.loads(subprocess.check_output([sys.executable, LOOKUPS])) == []
+
+
+@pytest.mark.parametrize("node", ["node1", "node2"])
+@pytest.mark.parametrize("threads", [[], ["with busy threads"]], ids=["alone", "threads"])
+def test_calls_made_during_exit_neither_crash_nor_hang(pool, program, node, threads):
+    run = Run(pool, program("exits"), *threads, node=node)
+    assert (run.finish(), run.stdout, run.complaints) == (6, "the handler counts 5\nok\n", [])

@@ -1,0 +1,91 @@
+"""However a program was built, its calls reach the shim."""
+
+import shutil
+import subprocess
+import sys
+from functools import cache
+
+import pytest
+
+from tests.sessions.runs import Run
+from tests.support.builds import LIBRARY, build_portable, build_static, build_with_cuda_12
+
+BUILDS = ["static", "static-rdc-no-pie-per-thread", "shared-per-thread", "static-12", "shared-12-per-thread"]
+LOADER = "/lib64/ld-linux-x86-64.so.2"
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("builds")
+
+
+@pytest.fixture(scope="session")
+def portable(folder):
+    return cache(lambda build: build_portable(build, folder))
+
+
+@pytest.fixture(scope="session")
+def plugin(folder):
+    return build_static("plugin", folder / "libplugin.so", *LIBRARY)
+
+
+def run_moved(pool, device, *command):
+    """It starts on a remote GPU, and ends on the local one."""
+    run = Run(pool, *command).at_checkpoint()
+    run.move("local")
+    run.finish_well()
+    if device == "gpu":
+        natively = subprocess.run(command, capture_output=True, text=True, input="", timeout=120)
+        assert (run.stdout, run.stderr) == (natively.stdout, natively.stderr)
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_build_gives_its_native_results(pool, device, portable, build):
+    if "rdc" in build and device == "cpu":
+        pytest.skip("the CPU device needs PTX, which linked device code lacks")
+    run_moved(pool, device, portable(build))
+
+
+def test_a_static_runtime_is_found_when_the_loader_is_run_by_hand(pool, portable):
+    Run(pool, LOADER, portable("static"), node="node1").finish_well()
+
+
+def test_libraries_with_static_runtimes_are_linked_loaded_and_unloaded(pool, device, plugin, folder):
+    host = build_static("plugin_host", folder / "host", "-Xlinker", plugin)
+    run_moved(pool, device, host, *(shutil.copy(plugin, folder / f"copy{number}.so") for number in (1, 2)))
+
+
+def test_python_loads_the_static_runtimes_of_two_versions(pool, plugin, folder):
+    script = "import ctypes, sys; print([ctypes.CDLL(path).plugin_add(5) for path in sys.argv[1:]])"
+    run = Run(pool, sys.executable, "-c", script, plugin, build_with_cuda_12("plugin-12.so", folder), plugin)
+    assert (run.finish(), run.stdout, run.complaints) == (0, "[105, 105, 110]\n", [])
+
+
+def test_a_newer_runtimes_entry_point_is_refused_by_name(pool, portable, tmp_path):
+    renaming = "--redefine-sym=cudaChooseDevice=cudaFromTheFuture"
+    subprocess.run(["objcopy", renaming, portable("static"), tmp_path / "newer"], check=True)
+    run = Run(pool, tmp_path / "newer")
+    assert run.finish() == 1
+    assert run.complaints[0].startswith("gpupool: cudaFromTheFuture is not served")
+    assert "gave 801" in run.stderr
+
+
+def test_a_stripped_runtime_is_named_with_the_ways_out(pool, portable, tmp_path):
+    subprocess.run(["strip", portable("static"), "-o", tmp_path / "bare"], check=True)
+    run = Run(pool, tmp_path / "bare")
+    assert (run.finish(), run.stdout) == (1, "")
+    (line,) = run.complaints
+    assert line.startswith("gpupool: bare needs") and "do not strip it" in line and "-cudart shared" in line
+
+
+def test_nccl_is_refused_by_name(pool, plugin, tmp_path):
+    library = shutil.copy(plugin, tmp_path / "libnccl.so.2")
+    run = Run(pool, sys.executable, "-c", f"import ctypes; ctypes.CDLL('{library}')")
+    assert run.finish() == 1
+    assert run.complaints[0].startswith("gpupool: libnccl.so.2 needs")
+
+
+def test_a_process_without_cuda_loads_no_shim_and_hears_nothing(pool):
+    run = Run(pool, "cat", "/proc/self/maps")
+    assert (run.finish(), run.stderr) == (0, "")
+    assert "libgpupool_audit" in run.stdout and "libcuda" not in run.stdout
