@@ -3,7 +3,16 @@
 from pathlib import Path
 
 from gpupool.cudaspec import abi, driver, internal, served
-from gpupool.cudaspec.generate import declarations, exports, forwarders, handlers, nvml, runtime_12, senders, twins
+from gpupool.cudaspec.generate import (
+    declarations,
+    exports,
+    forwarders,
+    handlers,
+    nvml,
+    runtime_12,
+    senders,
+    twins,
+)
 from gpupool.cudaspec.generate.calls import describe
 
 
