@@ -9,7 +9,11 @@ from pathlib import Path
 from tools.toolkit import nvcc
 
 ROOT = Path(__file__).parent.parent
-SOURCES = ("examples/heat/heat.cu", "agent/executor/survey.cu")
+SOURCES = (
+    "examples/heat/heat.cu",
+    "agent/executor/survey.cu",
+    "agent/gpupool_agent/self_test/known_answer.cu",
+)
 
 
 def compile_ptx(source: Path) -> str:

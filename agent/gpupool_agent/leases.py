@@ -65,6 +65,8 @@ class Leases:
             return None
         if refusal := admission.refusal(grant, self._gpus.get(grant.gpu_uuid), held):
             return refusal
+        if failure := self._state.record.failed_self_tests.get(grant.gpu_uuid):
+            return f"the GPU failed its self-test: {failure.reason}"
         try:
             self._leases[grant.lease] = Lease(grant, Ledger(self._state.ledger(grant.lease), grant.memory))
             self._write_record()

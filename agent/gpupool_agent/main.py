@@ -22,6 +22,7 @@ from gpupool_agent.nvml import NvmlInventory
 from gpupool_agent.options import Options, parse_options
 from gpupool_agent.remote_port import RemotePort
 from gpupool_agent.requests import Requests
+from gpupool_agent.self_test.schedule import SelfTests
 from gpupool_agent.spawner import Spawner
 from gpupool_agent.state import StateFolder
 from gpupool_agent.uplink import Uplink
@@ -59,12 +60,14 @@ async def _run(options: Options, resources: ExitStack) -> None:
     leases.save()
     meter = nvml or CpuMeter(gpus[0], leases)
     requests = Requests(options.name, state, leases, spawner, meter.readings)
+    self_tests = SelfTests(state, leases, meter.readings, at_start=not options.no_self_test)
 
     def report() -> Report:
         held = [lease.id for lease in leases]
-        return Report(membership.advertised, remote.number, state.keys.local_proof, meter.readings(), held)
+        readings = self_tests.readings()
+        return Report(membership.advertised, remote.number, state.keys.local_proof, readings, held)
 
-    uplink = Uplink(context, options, state, membership, leases, report)
+    uplink = Uplink(context, options, state, membership, leases, report, self_tests.ask)
 
     async def announce() -> None:
         await uplink.connected.wait()
@@ -79,7 +82,7 @@ async def _run(options: Options, resources: ExitStack) -> None:
     try:
         async with asyncio.TaskGroup() as group:
             parts = (remote.serve(requests), local.serve(requests), leases.watch(), uplink.run(), announce())
-            tasks = [group.create_task(part) for part in parts]
+            tasks = [group.create_task(part) for part in (*parts, self_tests.run())]
             await stop.wait()
             for task in tasks:
                 task.cancel()

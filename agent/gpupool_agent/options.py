@@ -31,6 +31,7 @@ class Options:
     grace: float
     first_uid: int | None
     stop_sessions_on_exit: bool
+    no_self_test: bool
 
 
 class _Parser(argparse.ArgumentParser):
@@ -114,6 +115,7 @@ def _parser() -> _Parser:
     parser.switch(
         "--stop-sessions-on-exit", "end all leases on exit, instead of leaving them to the next start"
     )
+    parser.switch("--no-self-test", "test GPUs only on demand, and not as they join")
     return parser
 
 

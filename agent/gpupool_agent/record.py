@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from gpupool.wire.api import JoinReply
-from gpupool.wire.nodes import Grant
+from gpupool.wire.nodes import Grant, SelfTest
 
 VERSION = 1
 
@@ -53,3 +53,4 @@ class Record(Versioned):
     port: int = 0
     membership: Membership | None = None
     leases: list[LeaseRecord] = []
+    failed_self_tests: dict[str, SelfTest] = {}  # by the GPU's UUID

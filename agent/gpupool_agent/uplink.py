@@ -21,6 +21,7 @@ from gpupool.wire.nodes import (
     Grant,
     GrantAnswer,
     Report,
+    RunSelfTest,
     ToAgent,
 )
 from gpupool_agent.joining import join
@@ -50,6 +51,7 @@ class Uplink:
         membership: Membership,
         leases: Leases,
         report: Callable[[], Report],
+        run_self_test: Callable[[str], None],
     ) -> None:
         self.connected = asyncio.Event()
         self._context = context
@@ -58,6 +60,7 @@ class Uplink:
         self._membership = membership
         self._leases = leases
         self._report = report
+        self._run_self_test = run_self_test
         self._complaints: set[str] = set()
 
     async def run(self) -> None:
@@ -138,6 +141,8 @@ class Uplink:
                 continue
             if isinstance(order, Grant):
                 await _send(dealer, GrantAnswer(order.lease, self._leases.accept(order)))
+            elif isinstance(order, RunSelfTest):
+                self._run_self_test(order.gpu_uuid)
             else:
                 self._leases.end(order.lease, "the controller revoked it")
             # zmq.asyncio does not yield while messages are waiting.

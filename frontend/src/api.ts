@@ -14,6 +14,11 @@ export function moveHome(session: string, vgpu: number): Promise<string | null> 
   return post(`sessions/${encodeURIComponent(session)}/moves`, { to: "local", vgpu });
 }
 
+/** Resolves to the reason if the test is refused. Its result comes over the websocket. */
+export function runSelfTest(gpu: string): Promise<string | null> {
+  return post(`gpus/${encodeURIComponent(gpu)}/self-test`, {});
+}
+
 async function post(route: string, body: object): Promise<string | null> {
   try {
     const response = await fetch(`/api/${route}`, {

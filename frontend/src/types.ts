@@ -5,19 +5,31 @@ export interface User {
   operator: boolean;
 }
 
+export interface SelfTest {
+  state: "not_tested" | "testing" | "passed" | "failed";
+  reason: string | null;
+  at: string | null;
+  upload_speed: number | null;
+  download_speed: number | null;
+  copy_speed: number | null;
+  running: boolean;
+  obstacle: string | null;
+}
+
 export interface Gpu {
   id: string;
   node: string;
   name: string;
   kind: "gpu" | "cpu";
   uuid: string;
-  state: "free" | "shared" | "exclusive" | "offline";
+  state: "free" | "shared" | "exclusive" | "offline" | "failed";
   memory_total: number;
   memory_used: number | null;
   load_percent: number | null;
   temperature_c: number | null;
   power_w: number | null;
   shared_with: string[];
+  self_test: SelfTest;
 }
 
 export interface Vgpu {

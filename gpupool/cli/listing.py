@@ -20,7 +20,8 @@ def gpus(as_json: AsJson = False) -> None:
     if as_json:
         print_json(listed)
     elif listed:
-        print_table(("GPU", "NAME", "STATE", "MEMORY", "LOAD", "TEMP", "POWER"), map(_gpu_row, listed))
+        headings = ("GPU", "NAME", "STATE", "MEMORY", "LOAD", "TEMP", "POWER", "SELF-TEST")
+        print_table(headings, map(_gpu_row, listed))
     else:
         say("The pool has no GPUs yet. Start `gpupool-agent` on a machine that has some.")
 
@@ -43,6 +44,7 @@ def ps(
 
 def _gpu_row(gpu: GpuView) -> list[str]:
     used = UNKNOWN if gpu.memory_used is None else format_size(gpu.memory_used)
+    test = gpu.self_test
     return [
         gpu.id,
         f"{gpu.name} (shared with {', '.join(gpu.shared_with)})" if gpu.shared_with else gpu.name,
@@ -51,6 +53,7 @@ def _gpu_row(gpu: GpuView) -> list[str]:
         UNKNOWN if gpu.load_percent is None else f"{gpu.load_percent}%",
         UNKNOWN if gpu.temperature_c is None else f"{gpu.temperature_c} C",
         UNKNOWN if gpu.power_w is None else f"{gpu.power_w:.0f} W",
+        f"failed ({test.reason})" if test.state == "failed" else test.state.replace("_", " "),
     ]
 
 

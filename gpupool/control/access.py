@@ -14,6 +14,11 @@ def is_operator(user: User) -> bool:
     return user.is_staff
 
 
+def require_operator(user: User, deed: str) -> None:
+    if not is_operator(user):
+        raise Forbidden(f"only an operator may {deed}. Ask one to do it.")
+
+
 def visible_sessions(user: User, *, ended_too: bool) -> QuerySet[Session]:
     sessions = Session.objects.all() if is_operator(user) else Session.objects.filter(user=user)
     return (

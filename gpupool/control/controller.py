@@ -13,6 +13,7 @@ from gpupool.control import views
 from gpupool.control.agent_link import AgentLink
 from gpupool.control.changes import Changes
 from gpupool.control.database import query
+from gpupool.control.failures import NotFound
 from gpupool.control.granting import Granting
 from gpupool.control.ledger import grants, moves, nodes, sessions
 from gpupool.control.ledger.effects import Effects
@@ -21,7 +22,7 @@ from gpupool.control.models import Lease
 from gpupool.control.presence import OFFLINE_SECONDS, Presence
 from gpupool.errors import PoolError
 from gpupool.wire import api
-from gpupool.wire.nodes import REPORT_SECONDS, FromAgent, GrantAnswer, Report, Revoke, ToAgent
+from gpupool.wire.nodes import REPORT_SECONDS, FromAgent, GrantAnswer, Report, Revoke, RunSelfTest, ToAgent
 
 log = logging.getLogger(__name__)
 
@@ -96,6 +97,16 @@ class Controller:
 
     async def end_session(self, session: str, end: api.SessionEnd) -> None:
         await self._commit(sessions.record_end, session, end)
+
+    async def start_self_test(self, gpu_id: str) -> api.GpuView:
+        await self._await_reports(self._members.key_of, 2 * REPORT_SECONDS)
+        listed = await query(views.gpus, self.presence.reports())
+        if (gpu := next((gpu for gpu in listed if gpu.id == gpu_id), None)) is None:
+            raise NotFound(f"there is no GPU {gpu_id[:255]!r}. Name one that `gpupool gpus` lists.")
+        if gpu.state == "offline":
+            raise PoolError(f"{gpu.node} is offline. Start `gpupool-agent` there, which tests its GPUs.")
+        await self._send(gpu.node, RunSelfTest(gpu.uuid))
+        return gpu
 
     # What agents say, and what time does
 

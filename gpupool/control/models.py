@@ -65,6 +65,8 @@ class Gpu(models.Model):
     memory_total = models.PositiveBigIntegerField()
     # One that its agent no longer lists is kept for the sessions that ran on it.
     present = models.BooleanField(default=True)
+    # The latest `SelfTest`, which is still shown when the node is offline.
+    self_test = models.JSONField(default=dict)
 
     class Meta:
         ordering = ("node_id", "index")

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from typing import Literal, cast
 
+import msgspec
 from django.db.models import Prefetch, QuerySet
 
 from gpupool.control.models import Gpu, Lease, Move, Session
 from gpupool.control.presence import Reports
 from gpupool.wire import api
+from gpupool.wire.nodes import SelfTest
 
 
 def gpus(reports: Reports) -> list[api.GpuView]:
@@ -23,22 +25,33 @@ def gpus(reports: Reports) -> list[api.GpuView]:
 
     def view(gpu: Gpu) -> api.GpuView:
         reading = readings.get((gpu.node_id, gpu.uuid))
+        self_test = reading.self_test if reading else _last_self_test(gpu)
+        unleased: api.GpuState = "failed" if self_test.state == "failed" else "free"
         return api.GpuView(
             id=gpu.label,
             node=gpu.node_id,
             name=gpu.name,
             memory_total=gpu.memory_total,
             memory_used=reading.memory_used if reading else None,
-            state=states.get(gpu.id, "free") if reading else "offline",
+            state=states.get(gpu.id, unleased) if reading else "offline",
             kind=cast(Literal["gpu", "cpu"], gpu.kind),
             uuid=gpu.uuid,
             load_percent=reading.load_percent if reading else None,
             temperature_c=reading.temperature_c if reading else None,
             power_w=reading.power_w if reading else None,
             shared_with=[node for node in nodes_of_card[gpu.uuid] if node != gpu.node_id],
+            self_test=self_test,
         )
 
     return [view(gpu) for gpu in rows]
+
+
+def _last_self_test(gpu: Gpu) -> SelfTest:
+    """Of a GPU that is offline, where no test is under way any more."""
+    last = msgspec.convert(gpu.self_test, SelfTest)
+    if last.state == "testing":
+        return msgspec.structs.replace(last, state="passed" if last.at else "not_tested", running=False)
+    return msgspec.structs.replace(last, running=False)
 
 
 def sessions(rows: QuerySet[Session]) -> list[api.SessionView]:

@@ -10,6 +10,7 @@ from gpupool.scheduling.pool import (
     least_busy_first,
     listing,
     obstacles,
+    require_sound,
 )
 
 HOME = "local"
@@ -28,6 +29,7 @@ def choose_destination(pool: Pool, to: str, source: Gpu, claim: Claim, home: str
             f"a move needs the same GPU model, but {source.id} is {source.model} and "
             f"{home if to == HOME else to} has {models}. Choose a GPU of that model from `gpupool gpus`."
         )
+    require_sound(alike, 1)
     fitting = [gpu for gpu in alike if gpu.obstacle(claim) is None]
     if not fitting:
         raise Refusal(

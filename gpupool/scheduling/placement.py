@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from gpupool.scheduling.pool import Choice, Claim, Gpu, Pool, Refusal, least_busy_first, obstacles
+from gpupool.scheduling.pool import (
+    Choice,
+    Claim,
+    Gpu,
+    Pool,
+    Refusal,
+    least_busy_first,
+    obstacles,
+    require_sound,
+)
 from gpupool.sizes import format_size
 from gpupool.wire.api import Policy
 
@@ -31,6 +40,7 @@ def place(pool: Pool, request: Request) -> list[Choice]:
     """A different GPU for each vGPU, best first, or a `Refusal`."""
     scope, candidates = _candidates(pool, request)
     candidates = _large_enough(scope, candidates, request)
+    require_sound(candidates, request.gpus)
     fitting = [gpu for gpu in candidates if gpu.obstacle(request.claim) is None]
     if len(fitting) < request.gpus:
         wanted = "" if request.gpus == 1 else f" for {request.gpus} GPUs"

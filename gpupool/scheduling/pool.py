@@ -33,6 +33,7 @@ class Gpu:
     memory_total: int
     load_percent: int | None = None
     claims: tuple[Claim, ...] = ()
+    fault: str | None = None  # why it failed its self-test
 
     @property
     def id(self) -> str:
@@ -44,6 +45,8 @@ class Gpu:
 
     def obstacle(self, claim: Claim) -> str | None:
         """Why the claim does not fit here now, or None if it does."""
+        if self.fault is not None:
+            return f"{self.id} failed its self-test: {self.fault}"
         if any(other.exclusive for other in self.claims):
             return f"{self.id} is leased exclusively"
         if claim.exclusive and self.claims:
@@ -91,6 +94,15 @@ def least_busy_first(gpu: Gpu) -> tuple[int, int, int, str, int]:
 
 def obstacles(gpus: Iterable[Gpu], claim: Claim) -> str:
     return listing([obstacle for gpu in gpus if (obstacle := gpu.obstacle(claim))], at_most=3)
+
+
+def require_sound(gpus: list[Gpu], needed: int) -> None:
+    """Refuses what would be granted only after a repair, however long one waits for sessions to end."""
+    failed = [gpu for gpu in gpus if gpu.fault is not None]
+    if len(gpus) - len(failed) < needed:
+        raise Refusal(
+            f"{obstacles(failed, Claim())}. Use another GPU, or have an operator run `gpupool selftest`."
+        )
 
 
 def listing(items: list[str], at_most: int = _NAMES_SHOWN) -> str:

@@ -4,10 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gpupool.wire.nodes import SelfTest
+
 Policy = Literal["auto", "local_first", "remote_only"]
 SessionState = Literal["queued", "running", "moving", "parked", "finished", "lost"]
 MoveState = Literal["pending", "running", "done", "failed"]
-GpuState = Literal["free", "shared", "exclusive", "offline"]
+GpuState = Literal["free", "shared", "exclusive", "offline", "failed"]
 
 MAX_VGPUS = 16
 
@@ -66,6 +68,7 @@ class GpuView(Struct):
     temperature_c: int | None
     power_w: float | None
     shared_with: list[str]  # other nodes that list the same card
+    self_test: SelfTest = SelfTest()  # POST /api/gpus/{id}/self-test runs it
 
 
 class VgpuView(Struct):

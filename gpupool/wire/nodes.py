@@ -1,5 +1,6 @@
 """What agents and the controller say to each other: one JSON frame a message, over ZeroMQ CURVE."""
 
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -8,6 +9,23 @@ from msgspec import Struct
 PROTOCOL = 2
 MAX_MESSAGE_BYTES = 1 << 20
 REPORT_SECONDS = 1.0
+SELF_TEST_SECONDS = 60
+MAX_REASON = 500
+
+
+class SelfTest(Struct, frozen=True):
+    """A GPU's latest verdict. A failed one stays failed, even while it is tested again, until it passes."""
+
+    state: Literal["not_tested", "testing", "passed", "failed"] = "not_tested"
+    reason: str | None = None  # why it failed
+    at: datetime | None = None
+    # In bytes a second: from pinned memory, to pinned memory, and within the GPU.
+    upload_speed: int | None = None
+    download_speed: int | None = None
+    copy_speed: int | None = None
+    running: bool = False
+    obstacle: str | None = None  # why the test could not run, which is no verdict
+    tried_at: datetime | None = None  # when the latest attempt ended, with or without a verdict
 
 
 class GpuReport(Struct):
@@ -20,6 +38,7 @@ class GpuReport(Struct):
     load_percent: int | None = None
     temperature_c: int | None = None
     power_w: float | None = None
+    self_test: SelfTest = SelfTest()
 
 
 class Report(Struct, tag=True):
@@ -50,5 +69,11 @@ class Revoke(Struct, tag=True):
     lease: str
 
 
+class RunSelfTest(Struct, tag=True):
+    """Later reports hold the answer."""
+
+    gpu_uuid: str
+
+
 FromAgent = Report | GrantAnswer
-ToAgent = Grant | Revoke
+ToAgent = Grant | Revoke | RunSelfTest

@@ -65,6 +65,8 @@ class Home:
         self.env["PATH"] += os.pathsep + self._mark
         # Never the agent of a real pool that this machine may belong to.
         self.env.setdefault("GPUPOOL_AGENT_SOCKET", str(home / "agent.sock"))
+        # With PyCUDA installed, each of the tests' many agents would otherwise test the GPU.
+        self.env.setdefault("GPUPOOL_NO_SELF_TEST", "1")
         self._started: list[subprocess.Popen[str]] = []
 
     def __enter__(self) -> Self:

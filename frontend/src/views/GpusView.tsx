@@ -3,8 +3,15 @@ import { Section } from "../components/Section";
 import { count, formatSize } from "../format";
 import { gpus } from "../store";
 import type { Gpu } from "../types";
+import { SelfTestLine } from "./SelfTestLine";
 
-const TONES: Record<Gpu["state"], Tone> = { free: "good", shared: "busy", exclusive: "warn", offline: "bad" };
+const TONES: Record<Gpu["state"], Tone> = {
+  free: "good",
+  shared: "busy",
+  exclusive: "warn",
+  offline: "bad",
+  failed: "bad",
+};
 
 export function GpusView() {
   const all = gpus.value;
@@ -53,6 +60,7 @@ function GpuCard({ gpu }: { gpu: Gpu }) {
         <Reading label="Temperature" value={gpu.temperature_c} show={(degrees) => `${degrees} °C`} />
         <Reading label="Power" value={gpu.power_w} show={(watts) => `${Math.round(watts)} W`} />
       </dl>
+      <SelfTestLine gpu={gpu} />
     </article>
   );
 }

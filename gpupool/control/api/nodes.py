@@ -5,8 +5,8 @@ from asyncio import shield
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
-from gpupool.control import views
-from gpupool.control.api.auth import has_join_token
+from gpupool.control import access, views
+from gpupool.control.api.auth import UserRequest, has_join_token
 from gpupool.control.api.bodies import read_join, reply
 from gpupool.control.database import query
 from gpupool.control.lifespan import controller
@@ -25,3 +25,9 @@ async def join(request: HttpRequest) -> HttpResponse:
 @router.get("/gpus")
 async def list_gpus(request: HttpRequest) -> HttpResponse:
     return reply(await query(views.gpus, controller().presence.reports()))
+
+
+@router.post("/gpus/{gpu_id}/self-test")
+async def start_self_test(request: UserRequest, gpu_id: str) -> HttpResponse:
+    access.require_operator(request.auth, "run a GPU's self-test")
+    return reply(await controller().start_self_test(gpu_id))

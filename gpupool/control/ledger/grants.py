@@ -104,7 +104,11 @@ def _pool(reports: Reports) -> scheduling.Pool:
     claims = defaultdict(list)
     for lease in Lease.objects.filter(state__in=Lease.OPEN):
         claims[lease.gpu_id].append(scheduling.Claim(lease.exclusive, lease.memory))
-    loads = {(node, gpu.uuid): gpu.load_percent for node, report in reports.items() for gpu in report.gpus}
+    readings = {(node, gpu.uuid): gpu for node, report in reports.items() for gpu in report.gpus}
+    loads = {key: gpu.load_percent for key, gpu in readings.items()}
+    faults = {
+        key: gpu.self_test.reason or "" for key, gpu in readings.items() if gpu.self_test.state == "failed"
+    }
     gpus = tuple(
         scheduling.Gpu(
             node=gpu.node_id,
@@ -113,6 +117,7 @@ def _pool(reports: Reports) -> scheduling.Pool:
             memory_total=gpu.memory_total,
             load_percent=loads.get((gpu.node_id, gpu.uuid)),
             claims=tuple(claims[gpu.id]),
+            fault=faults.get((gpu.node_id, gpu.uuid)),
         )
         for gpu in Gpu.objects.filter(present=True)
     )

@@ -2,10 +2,12 @@
 
 import logging
 
+import msgspec
+
 from gpupool.control.ledger import sessions
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.models import Gpu, Lease, Node
-from gpupool.wire.nodes import Report
+from gpupool.wire.nodes import MAX_REASON, Report
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ def join(effects: Effects, name: str, public_key: str) -> None:
 
 def inventory(report: Report) -> object:
     """The part of a report that is stored, for telling whether it has changed."""
-    gpus = [(gpu.uuid, gpu.index, gpu.name, gpu.kind, gpu.memory_total) for gpu in report.gpus]
+    gpus = [(gpu.uuid, gpu.index, gpu.name, gpu.kind, gpu.memory_total, gpu.self_test) for gpu in report.gpus]
     return report.host, report.port, report.local_proof, gpus
 
 
@@ -41,6 +43,9 @@ def flaw(report: Report) -> str | None:
     texts = [report.host, report.local_proof, *(gpu.uuid for gpu in gpus), *(gpu.name for gpu in gpus)]
     if not all(len(text) <= _MAX_TEXT and text.isprintable() for text in texts):
         return "a name in it is too long or not printable"
+    reasons = [text or "" for gpu in gpus for text in (gpu.self_test.reason, gpu.self_test.obstacle)]
+    if not all(len(text) <= MAX_REASON and text.isprintable() for text in reasons):
+        return "a self-test's reason is too long or not printable"
     if not 0 < report.port < 1 << 16:
         return "its port is out of range"
     if not all(0 <= gpu.index < _MAX_GPUS and 0 <= gpu.memory_total < 1 << 56 for gpu in gpus):
@@ -55,6 +60,7 @@ def record_inventory(effects: Effects, node: str, report: Report) -> None:
     Gpu.objects.filter(node_id=node).update(present=False)
     for gpu in report.gpus:
         facts = {"index": gpu.index, "name": gpu.name, "kind": gpu.kind, "memory_total": gpu.memory_total}
+        facts["self_test"] = msgspec.to_builtins(gpu.self_test)
         Gpu.objects.update_or_create(node_id=node, uuid=gpu.uuid, defaults={**facts, "present": True})
 
 

@@ -8,7 +8,7 @@ from django.test import Client
 
 from gpupool.control.controller import Controller
 from gpupool.control.members import Members
-from gpupool.wire.nodes import PROTOCOL, GpuReport, Grant, GrantAnswer, Report
+from gpupool.wire.nodes import PROTOCOL, GpuReport, Grant, GrantAnswer, Report, RunSelfTest
 
 GIB = 1 << 30
 JOIN_TOKEN = "the-join-token-of-the-tests"
@@ -28,6 +28,7 @@ class Agent:
     leases: dict[str, Grant | None] = field(default_factory=dict)
     refusal: str | None = None
     answers: bool = True
+    asked_to_test: list[str] = field(default_factory=list)
 
     def report(self):
         report = Report(f"{self.name}.test", 7000, f"proof of {self.name}", self.gpus, list(self.leases))
@@ -63,6 +64,9 @@ class Pool:
 
     async def send(self, key, message):
         agent = self.agents[key]
+        if isinstance(message, RunSelfTest):
+            agent.asked_to_test.append(message.gpu_uuid)
+            return
         if not isinstance(message, Grant):
             agent.leases.pop(message.lease, None)
             return

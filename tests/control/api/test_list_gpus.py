@@ -25,6 +25,12 @@ def test_readings_show_at_once_and_are_not_written_to_the_database(owner, node1)
             "temperature_c": 60,
             "power_w": None,
             "shared_with": [],
+            "self_test": {
+                "state": "not_tested",
+                "running": False,
+                **dict.fromkeys(["reason", "at", "obstacle", "tried_at"]),
+                **dict.fromkeys(["upload_speed", "download_speed", "copy_speed"]),
+            },
         }
     ]
 

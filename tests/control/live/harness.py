@@ -18,7 +18,7 @@ from websockets.sync.client import connect
 
 from gpupool.wire import api
 from gpupool.wire.http import ControlPlane
-from gpupool.wire.nodes import PROTOCOL, GpuReport, Grant, GrantAnswer, Report, ToAgent
+from gpupool.wire.nodes import PROTOCOL, GpuReport, Grant, GrantAnswer, Report, RunSelfTest, ToAgent
 
 GIB = 1 << 30
 SERVE = [sys.executable, "-m", "gpupool.control.serve"]
@@ -133,6 +133,7 @@ class ScriptedAgent:
         }
         self.gpus = [GpuReport(**{**usual, **card})]
         self.leases: set[str] = set()
+        self.asked_to_test: list[str] = []
         self.local_proof = f"proof of {name}"
         self.public_key, self._secret_key = zmq.curve_keypair()
         self.turned_away = threading.Event()
@@ -183,7 +184,9 @@ class ScriptedAgent:
             link.send(self.raw_frames.get())
         if link.poll(150):
             message = msgspec.json.decode(link.recv(), type=ToAgent)
-            if isinstance(message, Grant):
+            if isinstance(message, RunSelfTest):
+                self.asked_to_test.append(message.gpu_uuid)
+            elif isinstance(message, Grant):
                 self.leases.add(message.lease)
                 link.send(msgspec.json.encode(GrantAnswer(message.lease)))
             else:

@@ -1,6 +1,8 @@
 from playwright.sync_api import expect
 
 from gpupool.wire import api
+from gpupool.wire.nodes import SelfTest
+from tests.control.live.harness import eventually
 
 MARKUP = '<img src="x" id="injected">'
 
@@ -53,3 +55,17 @@ def test_gpus_a_lost_connection_and_signing_out(page, own_server, new_agent):
 
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Password")).to_be_visible()
+
+
+def test_a_gpus_self_test_is_shown_and_run(page, server, new_agent):
+    agent = new_agent(server, self_test=SelfTest("failed", MARKUP))
+    page.goto(server.sign_in_link())
+    card = page.locator(f'[data-gpu="{agent.name}:0"]')
+    expect(card).to_contain_text(f"No new leases: {MARKUP}")
+    card.get_by_role("button", name="Test now").click()
+    eventually(lambda: agent.asked_to_test == [agent.gpus[0].uuid])
+    agent.gpus[0].self_test = SelfTest("testing", running=True)
+    expect(card.get_by_role("button")).to_be_disabled()
+    speeds = {"upload_speed": 51_240_000_000, "download_speed": 9 * 10**9, "copy_speed": 14 * 10**11}
+    agent.gpus[0].self_test = SelfTest("passed", **speeds)
+    expect(card).to_contain_text("GB/s: 51.2 up · 9.0 down · 1400 within")

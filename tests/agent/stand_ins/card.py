@@ -1,0 +1,11 @@
+"""A card that can be made to fail, for an agent that has this folder in its PYTHONPATH."""
+
+import os
+from pathlib import Path
+
+UUID = "GPU-00010203-0405-0607-0809-0a0b0c0d0e0f"
+
+
+def condition():
+    """What the test has last written to the file that STAND_IN_CONDITION names."""
+    return Path(os.environ["STAND_IN_CONDITION"]).read_text()
