@@ -51,7 +51,7 @@ def shown(node, **wanted):
         tests = [gpu["self_test"] for gpu in node.online_gpus()]
         return tests and wanted.items() <= tests[0].items() and tests[0]
 
-    return wait_until(listed, f"a self-test with {wanted}", timeout=90)
+    return wait_until(listed, f"a self-test with {wanted}")
 
 
 def run_on_demand(node, *options):
@@ -130,7 +130,7 @@ def test_it_gives_way_to_sessions(gpu_node, condition):
     node = gpu_node.join(cpu=False)
     shown(node, state="testing", running=True)
     holder = node.lease(exclusive=True)
-    shown(node, state="not_tested", obstacle="it waits for the GPU to be idle")
+    shown(node, state="not_tested", obstacle="it gave way to a new session")
     assert node.processes() == node.agents()
 
     condition.write_text("sound")

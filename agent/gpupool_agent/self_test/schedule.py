@@ -53,7 +53,8 @@ class SelfTests:
             for uuid in list(self._due):
                 if self._leases_on(uuid):
                     self._due[uuid] = time.monotonic() + IDLE_SECONDS
-                    self._show(uuid, replace(self._latest[uuid], obstacle="it waits for the GPU to be idle"))
+                    obstacle = self._latest[uuid].obstacle or "it waits for the GPU to be idle"
+                    self._show(uuid, replace(self._latest[uuid], obstacle=obstacle))
             now = time.monotonic()
             if ready := self._asked + [uuid for uuid, earliest in self._due.items() if earliest <= now]:
                 await self._test(ready[0])

@@ -84,25 +84,25 @@ def mem_alloc(size):
 pagelocked_empty = numpy.empty
 
 
-def _copy(kind, *arguments):
+def _copy(call, target, source, size):
     while card.condition() == "hung":
         time.sleep(0.02)
     if card.condition() == "killed":
         os.kill(os.getpid(), signal.SIGKILL)
-    _call(f"cuMemcpy{kind}Async_v2", *arguments, 0)
+    _call(call, target, source, size, 0)
     _call("cuCtxSynchronize")
 
 
 def memcpy_htod(address, array):
-    _copy("HtoD", address, array.ctypes.data, array.nbytes)
+    _copy("cuMemcpyHtoDAsync_v2", address, array.ctypes.data, array.nbytes)
 
 
 def memcpy_dtoh(array, address):
-    _copy("DtoH", array.ctypes.data, address, array.nbytes)
+    _copy("cuMemcpyDtoHAsync_v2", array.ctypes.data, address, array.nbytes)
 
 
 def memcpy_dtod(target, source, size):
-    _copy("DtoD", target, source, size)
+    _copy("cuMemcpyAsync", target, source, size)
     if card.condition() in ("bit stuck at 0", "bit stuck at 1"):
         memcpy_dtoh(last := numpy.empty(1, numpy.uint8), target + size - 1)
         memcpy_htod(target + size - 1, last & 0xFE | int(card.condition()[-1]))
