@@ -104,7 +104,9 @@ def test_bad_requests(owner, node1, node2, request_, status, reason):
 
 
 @pytest.mark.parametrize(
-    "body", [b"", b"{", b"[]", b'{"protocol": 1, "name": "\xff"}', b'{"x":' + b"[" * 99999], ids=len
+    "body",
+    [b"", b"{", b"[]", b'{"protocol": %d, "name": "\xff"}' % PROTOCOL, b'{"x":' + b"[" * 99999],
+    ids=len,
 )
 def test_a_body_that_is_not_the_right_json(owner, body):
     response = owner.client.post("/api/sessions", body, content_type="application/json")
