@@ -1,4 +1,4 @@
-// Modules, their kernels and variables, and launches.
+// Modules, their kernels and variables.
 #include <string.h>
 
 #include "driver.h"
@@ -37,14 +37,6 @@ CUresult serve_gpFindKernel(Object *function, Object *module, const char *name, 
     facts->parameters[facts->parameter_count++] = (KernelParameter){offset, size};
   }
   return CUDA_SUCCESS;
-}
-
-CUresult serve_gpLaunch(Object *function, LaunchShape shape, CUstream stream, const void *parameters,
-                        size_t size) {
-  void *packed[] = {EXTRA_BUFFER_POINTER, (void *)parameters, EXTRA_BUFFER_SIZE, &size, NULL};
-  return driver.cuLaunchKernel(function->real, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0],
-                               shape.block[1], shape.block[2], shape.shared_bytes, stream, NULL,
-                               size ? packed : NULL);
 }
 
 CUresult serve_gpFindVariable(Object *variable, Object *module, const char *name, size_t *size) {

@@ -67,6 +67,7 @@ static void prepare_fiber(Block *block, uint32_t index) {
       .nsmid = core_count(),
       .dynamic_smem_size = grid->dynamic_shared_size,
       .gridid = grid->number,
+      .grid_workspace = grid->workspace,
   };
 }
 

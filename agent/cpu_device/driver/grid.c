@@ -72,7 +72,9 @@ CUresult grid_run(Grid *grid) {
   grid->number = ++launch_count;
   pthread_mutex_lock(&lock);
   running = grid;
-  for (uint32_t worker = 1; worker < core_count() && worker < volume(grid->shape); worker++) offer_seat();
+  uint64_t workers =
+      grid->workspace || volume(grid->shape) < core_count() ? volume(grid->shape) : core_count();
+  while (--workers) offer_seat();
   pthread_mutex_unlock(&lock);
 
   run_blocks(grid, 0);

@@ -9,6 +9,7 @@ typedef struct {
   Triple shape, block_shape;
   uint32_t resident_blocks;  // as many as the occupancy calls promise to run at once
   uint64_t variables;
+  uint64_t workspace;  // where the blocks of a cooperative launch meet; otherwise zero
   uint32_t shared_size, dynamic_shared_size, local_size, parameters_size;
   uint64_t stack_size;  // of the host's, for each thread
 

@@ -1,8 +1,10 @@
-// Checks a launch and queues it. grid.c runs it.
+#include "launch.h"
+
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "grid.h"
+#include "memory.h"
 #include "modules.h"
 #include "streams.h"
 
@@ -50,18 +52,55 @@ static CUresult copy_parameters(uint8_t *target, const Kernel *kernel, void **se
   return CUDA_SUCCESS;
 }
 
-static void run_launch(void *grid) {
-  if (context_health() == CUDA_SUCCESS) context_fail(grid_run(grid));
-  free(grid);
+static CUresult read_attributes(const CUlaunchConfig *config, bool *cooperative) {
+  REQUIRE_VALID(config->attrs || !config->numAttrs);
+  *cooperative = false;
+  // The others are hints to hardware that is not here.
+  for (unsigned index = 0; index < config->numAttrs; index++) {
+    const CUlaunchAttribute *each = &config->attrs[index];
+    if (each->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) *cooperative = each->value.cooperative;
+    if (each->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      REQUIRE((each->value.clusterDim.x | each->value.clusterDim.y | each->value.clusterDim.z) <= 1,
+              CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  }
+  return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned dynamic_shared_size,
-                        CUstream stream, void **separate_parameters, void **extra) {
-  Triple shape = {grid_x, grid_y, grid_z}, block_shape = {block_x, block_y, block_z};
-  TRY(stream_ready(stream));
+// Cooperative groups count arrivals there. Grids run one at a time, so all share it.
+enum { WORKSPACE_SIZE = 64 };
+
+static CUresult find_workspace(uint64_t *address) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static CUdeviceptr workspace;
+  pthread_mutex_lock(&lock);
+  CUresult status = workspace ? CUDA_SUCCESS : memory_allocate(&workspace, WORKSPACE_SIZE);
+  *address = workspace;
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
+void launch_run(Grid *grid) {
+  grid->next_block = 0;
+  if (grid->workspace) memset((void *)grid->workspace, 0, WORKSPACE_SIZE);
+  if (context_health() == CUDA_SUCCESS) context_fail(grid_run(grid));
+}
+
+CUresult launch_prepare(const CUlaunchConfig *config, CUfunction kernel, void **separate_parameters,
+                        void **extra, Grid **prepared) {
+  Triple shape = {config->gridDimX, config->gridDimY, config->gridDimZ};
+  Triple block_shape = {config->blockDimX, config->blockDimY, config->blockDimZ};
+  uint32_t dynamic_shared_size = config->sharedMemBytes;
+  bool cooperative;
   REQUIRE(kernel, CUDA_ERROR_INVALID_HANDLE);
   TRY(check_shape(kernel, shape, block_shape, dynamic_shared_size));
+  TRY(read_attributes(config, &cooperative));
+  uint32_t resident_blocks =
+      core_count() * kernel_occupancy(kernel, volume(block_shape), dynamic_shared_size);
+  uint64_t workspace = 0;
+  if (cooperative) {
+    REQUIRE(volume(shape) <= resident_blocks, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+    TRY(find_workspace(&workspace));
+  }
   const CompiledKernel *code;
   TRY(kernel_code(kernel, &code));
 
@@ -73,7 +112,8 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
       .name = kernel->name,
       .shape = shape,
       .block_shape = block_shape,
-      .resident_blocks = core_count() * kernel_occupancy(kernel, volume(block_shape), dynamic_shared_size),
+      .resident_blocks = resident_blocks,
+      .workspace = workspace,
       .variables = kernel->module->variables_start,
       .dynamic_shared_size = dynamic_shared_size,
       .shared_size = align_up(kernel->shared_size + dynamic_shared_size, SHARED_GRANULE),
@@ -83,8 +123,31 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
   };
   CUresult status = copy_parameters(grid->parameters, kernel, separate_parameters, extra);
   if (status == CUDA_SUCCESS)
-    stream_submit(stream, run_launch, grid);
+    *prepared = grid;
   else
     free(grid);
   return status;
+}
+
+static void run_once(void *grid) {
+  launch_run(grid);
+  free(grid);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction kernel, void **separate_parameters,
+                          void **extra) {
+  Grid *grid;
+  REQUIRE_VALID(config);
+  TRY(stream_ready(config->hStream));
+  TRY(launch_prepare(config, kernel, separate_parameters, extra, &grid));
+  stream_submit(config->hStream, run_once, grid);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned dynamic_shared_size,
+                        CUstream stream, void **separate_parameters, void **extra) {
+  CUlaunchConfig config = {grid_x, grid_y, grid_z, block_x, block_y, block_z, dynamic_shared_size,
+                           stream, NULL,   0};
+  return cuLaunchKernelEx(&config, kernel, separate_parameters, extra);
 }

@@ -31,6 +31,8 @@ _SPECIALS = {
     },
     **{f"%{name}": f"thread->{name}" for name in ("smid", "nsmid", "gridid", "dynamic_smem_size")},
     "%total_smem_size": "spaces.shared_size",
+    "%envreg1": "(thread->grid_workspace >> 32)",
+    "%envreg2": "thread->grid_workspace",
     "%laneid": "lane_of(thread)",
     "%warpid": "(thread->rank / WARP_SIZE)",
     "%nwarpid": "MAX_WARPS",

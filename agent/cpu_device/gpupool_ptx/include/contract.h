@@ -68,6 +68,7 @@ typedef struct {
   Triple tid, ntid, ctaid, nctaid;
   uint32_t smid, nsmid, dynamic_smem_size;
   uint64_t gridid;
+  uint64_t grid_workspace;  // of a cooperative launch; otherwise zero
 } Thread;
 
 struct Services {

@@ -1,10 +1,6 @@
-// Kernel launches, and the attributes that bound them.
-#include <string.h>
+#include "launches.h"
 
-#include "core/addresses.h"
-#include "forwarders.h"
-#include "kernel.h"
-#include "private.h"
+#include "core/places.h"
 
 static CUresult pack_extra(void **extra, const Kernel *kernel, char *packed) {
   const void *buffer = NULL;
@@ -23,7 +19,6 @@ static CUresult pack_extra(void **extra, const Kernel *kernel, char *packed) {
 }
 
 static CUresult pack(void **parameters, void **extra, const Kernel *kernel, char *packed) {
-  memset(packed, 0, kernel->parameter_bytes);
   if (extra) return parameters ? CUDA_ERROR_INVALID_VALUE : pack_extra(extra, kernel, packed);
   for (uint32_t i = 0; i < kernel->parameter_count; i++) {
     if (!parameters || !parameters[i]) return CUDA_ERROR_INVALID_VALUE;
@@ -32,70 +27,85 @@ static CUresult pack(void **parameters, void **extra, const Kernel *kernel, char
   return CUDA_SUCCESS;
 }
 
-static bool is_within_limits(const LaunchShape *shape, const Kernel *kernel, const DeviceFacts *device) {
-  for (int axis = 0; axis < 3; axis++)
-    if (shape->grid[axis] - 1 >= (unsigned)device->attributes[CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis] ||
-        shape->block[axis] - 1 >= (unsigned)device->attributes[CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis])
-      return false;
-  return shape->block[0] * shape->block[1] * shape->block[2] <= (unsigned)kernel->max_threads &&
-         shape->shared_bytes <= (unsigned)kernel->max_dynamic_shared;
-}
-
-// A kernel can reach pinned memory only through a local executor.
-static void look_for_pinned_memory(Vgpu *vgpu, const uint64_t *words, size_t count) {
-  for (size_t i = 0; i < count && !vgpu->kernels_got_pinned_memory; i++) {
-    Allocation allocation;
-    if (words[i] - ARENA >= ARENA_SIZE || address_find(words[i], 0, &allocation)) continue;
-    vgpu->kernels_got_pinned_memory = true;
-    if (!vgpu->channel->facts.shares_pinned_memory)
-      gpupool_complain(
-          "a kernel was given a pointer to pinned host memory, which a remote GPU cannot reach. "
-          "Copy the data to the GPU, or run on this machine's own with --policy local_first.");
-  }
-}
-
-static CUresult launch(Vgpu *vgpu, ObjectId function, LaunchShape shape, ObjectId stream,
-                       const uint64_t *packed) {
+static CUresult send_launch(const LaunchWork *launch, ObjectId function, Stream stream, const void *packed) {
   Kernel *kernel = handle_entry(function)->detail;
-  ENTER(channel, vgpu);
-  look_for_pinned_memory(vgpu, packed, kernel->parameter_bytes / sizeof *packed);
-  // A launch that may be refused waits, so that the program gets the driver's own verdict at once.
-  bool doubtful = !kernel->has_launched || !is_within_limits(&shape, kernel, &channel->facts);
-  TRY(send_gpLaunch(&channel->caller, doubtful, function, shape, stream, packed, kernel->parameter_bytes));
-  if (doubtful) kernel->has_launched = true;
+  // The first launch of its kind waits, since the driver may know of a reason to refuse it.
+  bool waits = !kernel->has_launched || launch->options.given & ~kernel->accepted_options;
+  ENTER(channel, stream.context->vgpu);
+  TRY(launch->options.given
+          ? send_gpLaunchWithOptions(&channel->caller, waits, function, launch->shape, launch->options,
+                                     stream.id, packed, launch->parameter_bytes)
+          : send_gpLaunch(&channel->caller, waits, function, launch->shape, stream.id, packed,
+                          launch->parameter_bytes));
+  if (waits) {
+    kernel->accepted_options |= launch->options.given;
+    kernel->has_launched = true;
+  }
+  return CUDA_SUCCESS;
+}
+
+static CUresult perform_launch(const Work *work, Stream stream) {
+  const LaunchWork *launch = (const LaunchWork *)work;
+  ObjectId function;
+  TRY(handle_find(launch->function, KIND_FUNCTION, &stream.context, &function));  // a graph may outlive it
+  uint64_t packed[launch->parameter_bytes / sizeof(uint64_t) + 1];
+  memcpy(packed, launch->parameters, launch->parameter_bytes);
+  TRY(place_parameters(stream.context->vgpu, packed, launch->parameter_bytes / sizeof *packed));
+  return send_launch(launch, function, stream, packed);
+}
+
+CUresult launch_describe(const Function *function, LaunchShape shape, const LaunchOptions *options,
+                         void **parameters, void **extra, LaunchWork *work) {
+  size_t size = sizeof *work + function->kernel->parameter_bytes;
+  memset(work, 0, size);
+  work->work.kind = WORK_LAUNCH;
+  work->work.size = size;
+  work->work.perform = perform_launch;
+  work->function = function->handle;
+  work->shape = shape;
+  if (options) work->options = *options;
+  work->parameter_bytes = function->kernel->parameter_bytes;
+  TRY(launch_check(function, &work->shape, &work->options));
+  return pack(parameters, extra, function->kernel, (char *)work->parameters);
+}
+
+static CUresult launch(CUfunction handle, LaunchShape shape, const LaunchOptions *options,
+                       CUstream stream_handle, void **parameters, void **extra) {
+  Stream stream;
+  Function function;
+  TRY(stream_resolve(stream_handle, &stream));
+  TRY(function_resolve(handle, stream.context, &function));
+  LaunchWork *work = LAUNCH_ON_STACK(function);
+  TRY(launch_describe(&function, shape, options, parameters, extra, work));
+  TRY(work_submit(stream, &work->work));
+  vgpu_count_launch(stream.context->vgpu);
   return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **parameters, void **extra) {
-  Context *context = NULL;
-  ObjectId function_id, stream_id;
-  TRY(handle_find(function, KIND_FUNCTION, &context, &function_id));
-  TRY(stream_find(stream, &context, &stream_id));
-  const Kernel *kernel = handle_entry(function_id)->detail;
-  uint64_t packed[kernel->parameter_bytes / sizeof(uint64_t) + 1];
-  TRY(pack(parameters, extra, kernel, (char *)packed));
   LaunchShape shape = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
-  TRY(launch(context->vgpu, function_id, shape, stream_id, packed));
-  vgpu_count_launch(context->vgpu);
-  return CUDA_SUCCESS;
+  return launch(function, shape, NULL, stream, parameters, extra);
 }
 
-CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-  Context *context = NULL;
-  ObjectId id;
-  TRY(handle_find(function, KIND_FUNCTION, &context, &id));
-  TRY(forward_cuFuncSetAttribute(function, attribute, value));
-  Kernel *kernel = handle_entry(id)->detail;
-  if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
-    kernel->max_dynamic_shared = value;
-  else
-    kernel->has_launched = false;
-  return CUDA_SUCCESS;
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                   unsigned block_x, unsigned block_y, unsigned block_z,
+                                   unsigned shared_bytes, CUstream stream, void **parameters) {
+  LaunchShape shape = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
+  LaunchOptions options = {.given = OPTION_BIT(COOPERATIVE), .cooperative = 1};
+  return launch(function, shape, &options, stream, parameters, NULL);
 }
 
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
-                                                     size_t shared_bytes) {
-  return cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared_bytes, 0);
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
+                          void **extra) {
+  LaunchOptions options;
+  TRY(options_read(config, &options));
+  TRY(launch(function, SHAPE_OF(config), &options, config->hStream, parameters, extra));
+  // CUDA may signal these events before the kernel ends, but never promises to.
+  for (unsigned i = 0; i < config->numAttrs; i++) {
+    CUevent event = event_named_by(&config->attrs[i]);
+    if (event) TRY(cuEventRecord(event, config->hStream));
+  }
+  return CUDA_SUCCESS;
 }

@@ -44,18 +44,78 @@ EXPORT cudaError_t __cudaGetKernel(Symbol **kernel, const void *host_function) {
   return report(*kernel ? cudaSuccess : cudaErrorInvalidDeviceFunction);
 }
 
-EXPORT cudaError_t __cudaLaunchKernel(Symbol *kernel, dim3 grid, dim3 block, void **arguments,
-                                      size_t shared_bytes, cudaStream_t stream) {
-  CUfunction function;
-  REQUIRE(find_function(kernel, &function));
+static int kernel_function(const void *kernel, CUfunction *function) {
+  return find_function(registered_kernel(kernel), function);
+}
+
+static cudaError_t launch(CUfunction function, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
+                          cudaStream_t stream) {
   if (shared_bytes > UINT32_MAX) return report(cudaErrorInvalidValue);
   return report(cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes,
                                stream, arguments, NULL));
 }
 
-cudaError_t cudaLaunchKernel(const void *host_function, dim3 grid, dim3 block, void **arguments,
-                             size_t shared_bytes, cudaStream_t stream) {
-  return __cudaLaunchKernel(registered_kernel(host_function), grid, block, arguments, shared_bytes, stream);
+EXPORT cudaError_t __cudaLaunchKernel(Symbol *kernel, dim3 grid, dim3 block, void **arguments,
+                                      size_t shared_bytes, cudaStream_t stream) {
+  CUfunction function;
+  REQUIRE(find_function(kernel, &function));
+  return launch(function, grid, block, arguments, shared_bytes, stream);
+}
+
+cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
+                             cudaStream_t stream) {
+  CUfunction function;
+  REQUIRE(kernel_function(kernel, &function));
+  return launch(function, grid, block, arguments, shared_bytes, stream);
+}
+
+cudaError_t cudaLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                                        size_t shared_bytes, cudaStream_t stream) {
+  CUfunction function;
+  REQUIRE(kernel_function(kernel, &function));
+  if (shared_bytes > UINT32_MAX) return report(cudaErrorInvalidValue);
+  return report(cuLaunchCooperativeKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                          shared_bytes, stream, arguments));
+}
+
+// The two APIs lay out a launch attribute alike.
+static int configure(const void *kernel, const cudaLaunchConfig_t *given, CUfunction *function,
+                     CUlaunchConfig *config) {
+  if (!given || given->dynamicSmemBytes > UINT32_MAX) return cudaErrorInvalidValue;
+  dim3 grid = given->gridDim, block = given->blockDim;
+  *config = (CUlaunchConfig){grid.x,
+                             grid.y,
+                             grid.z,
+                             block.x,
+                             block.y,
+                             block.z,
+                             given->dynamicSmemBytes,
+                             given->stream,
+                             (CUlaunchAttribute *)given->attrs,
+                             given->numAttrs};
+  return kernel_function(kernel, function);
+}
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *given, const void *kernel, void **arguments) {
+  CUfunction function;
+  CUlaunchConfig config;
+  REQUIRE(configure(kernel, given, &function, &config));
+  return report(cuLaunchKernelEx(&config, function, arguments, NULL));
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int *count, const void *kernel, const cudaLaunchConfig_t *given) {
+  CUfunction function;
+  CUlaunchConfig config;
+  REQUIRE(configure(kernel, given, &function, &config));
+  return report(cuOccupancyMaxActiveClusters(count, function, &config));
+}
+
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int *blocks, const void *kernel,
+                                                 const cudaLaunchConfig_t *given) {
+  CUfunction function;
+  CUlaunchConfig config;
+  REQUIRE(configure(kernel, given, &function, &config));
+  return report(cuOccupancyMaxPotentialClusterSize(blocks, function, &config));
 }
 
 #define FIELD(name, attribute) \
@@ -83,10 +143,10 @@ static const struct {
     FIELD(nonPortableClusterSizeAllowed, NON_PORTABLE_CLUSTER_SIZE_ALLOWED),
 };
 
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *host_function) {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *kernel) {
   CUfunction function;
   if (!attributes) return report(cudaErrorInvalidValue);
-  REQUIRE(find_function(registered_kernel(host_function), &function));
+  REQUIRE(kernel_function(kernel, &function));
   memset(attributes, 0, sizeof *attributes);
   for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
     int value;
@@ -96,29 +156,47 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *ho
   return cudaSuccess;
 }
 
-cudaError_t cudaFuncSetAttribute(const void *host_function, cudaFuncAttribute attribute, int value) {
+cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute attribute, int value) {
   CUfunction function;
-  REQUIRE(find_function(registered_kernel(host_function), &function));
+  REQUIRE(kernel_function(kernel, &function));
   return report(cuFuncSetAttribute(function, (CUfunction_attribute)attribute, value));
 }
 
-cudaError_t cudaFuncSetCacheConfig(const void *host_function, cudaFuncCache config) {
+cudaError_t cudaFuncSetCacheConfig(const void *kernel, cudaFuncCache config) {
   CUfunction function;
-  REQUIRE(find_function(registered_kernel(host_function), &function));
+  REQUIRE(kernel_function(kernel, &function));
   return report(cuFuncSetCacheConfig(function, (CUfunc_cache)config));
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *host_function,
+cudaError_t cudaFuncSetSharedMemConfig(const void *kernel, cudaSharedMemConfig config) {
+  CUfunction function;
+  REQUIRE(kernel_function(kernel, &function));
+  return report(cuFuncSetSharedMemConfig(function, (CUsharedconfig)config));
+}
+
+cudaError_t cudaFuncGetParamInfo(const void *kernel, size_t index, size_t *offset, size_t *size) {
+  CUfunction function;
+  REQUIRE(kernel_function(kernel, &function));
+  return report(cuFuncGetParamInfo(function, index, offset, size));
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *kernel,
                                                                    int threads, size_t shared_bytes,
                                                                    unsigned flags) {
   CUfunction function;
-  REQUIRE(find_function(registered_kernel(host_function), &function));
+  REQUIRE(kernel_function(kernel, &function));
   return report(
       cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared_bytes, flags));
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *host_function, int threads,
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel, int threads,
                                                           size_t shared_bytes) {
-  return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, host_function, threads, shared_bytes,
-                                                                0);
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, kernel, threads, shared_bytes, 0);
+}
+
+cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *shared_bytes, const void *kernel, int blocks,
+                                                      int threads) {
+  CUfunction function;
+  REQUIRE(kernel_function(kernel, &function));
+  return report(cuOccupancyAvailableDynamicSMemPerBlock(shared_bytes, function, blocks, threads));
 }
