@@ -3,25 +3,25 @@
 #include "driver.h"
 #include "memory.h"
 
-unsigned launch_attributes(LaunchOptions options, CUlaunchAttribute *attributes) {
+unsigned launch_attributes(LaunchOptions extras, CUlaunchAttribute *attributes) {
   // A window is a hint to the cache, and means nothing outside the program's device memory.
-  if (options.given & OPTION_BIT(ACCESS_POLICY_WINDOW) &&
-      address_resolve(&options.window.start, options.window.size, 1))
-    options.given &= ~OPTION_BIT(ACCESS_POLICY_WINDOW);
+  if (extras.given & OPTION_BIT(ACCESS_POLICY_WINDOW) &&
+      address_resolve(&extras.window.start, extras.window.size, 1))
+    extras.given &= ~OPTION_BIT(ACCESS_POLICY_WINDOW);
   unsigned count = 0;
   for (unsigned id = 0; id < OPTION_LIMIT; id++)
-    if (options.given >> id & 1 && option_place(id).size)
-      attributes[count++] = (CUlaunchAttribute){.id = id, .value = option_value(&options, id)};
+    if (extras.given >> id & 1 && option_place(id).size)
+      attributes[count++] = (CUlaunchAttribute){.id = id, .value = option_value(&extras, id)};
   return count;
 }
 
-static CUlaunchConfig configure(LaunchShape shape, LaunchOptions options, CUstream stream,
+static CUlaunchConfig configure(LaunchShape shape, LaunchOptions extras, CUstream stream,
                                 CUlaunchAttribute *attributes) {
   return (CUlaunchConfig){shape.grid[0],      shape.grid[1],
                           shape.grid[2],      shape.block[0],
                           shape.block[1],     shape.block[2],
                           shape.shared_bytes, stream,
-                          attributes,         launch_attributes(options, attributes)};
+                          attributes,         launch_attributes(extras, attributes)};
 }
 
 CUresult serve_gpLaunch(Object *function, LaunchShape shape, CUstream stream, const void *parameters,
@@ -32,10 +32,10 @@ CUresult serve_gpLaunch(Object *function, LaunchShape shape, CUstream stream, co
                                size ? packed : NULL);
 }
 
-CUresult serve_gpLaunchWithOptions(Object *function, LaunchShape shape, LaunchOptions options,
-                                   CUstream stream, const void *parameters, size_t size) {
+CUresult serve_gpLaunchWithOptions(Object *function, LaunchShape shape, LaunchOptions extras, CUstream stream,
+                                   const void *parameters, size_t size) {
   CUlaunchAttribute attributes[OPTION_LIMIT];
-  CUlaunchConfig config = configure(shape, options, stream, attributes);
+  CUlaunchConfig config = configure(shape, extras, stream, attributes);
   void *packed[] = {EXTRA_BUFFER_POINTER, (void *)parameters, EXTRA_BUFFER_SIZE, &size, NULL};
   return driver.cuLaunchKernelEx(&config, function->real, NULL, size ? packed : NULL);
 }
@@ -46,14 +46,14 @@ CUresult serve_gpDescribeKernel(Object *function, KernelAttributes *attributes) 
   return CUDA_SUCCESS;
 }
 
-CUresult serve_gpCountClusters(Object *function, LaunchShape shape, LaunchOptions options, int *count) {
+CUresult serve_gpCountClusters(Object *function, LaunchShape shape, LaunchOptions extras, int *count) {
   CUlaunchAttribute attributes[OPTION_LIMIT];
-  CUlaunchConfig config = configure(shape, options, NULL, attributes);
+  CUlaunchConfig config = configure(shape, extras, NULL, attributes);
   return driver.cuOccupancyMaxActiveClusters(count, function->real, &config);
 }
 
-CUresult serve_gpFindLargestCluster(Object *function, LaunchShape shape, LaunchOptions options, int *blocks) {
+CUresult serve_gpFindLargestCluster(Object *function, LaunchShape shape, LaunchOptions extras, int *blocks) {
   CUlaunchAttribute attributes[OPTION_LIMIT];
-  CUlaunchConfig config = configure(shape, options, NULL, attributes);
+  CUlaunchConfig config = configure(shape, extras, NULL, attributes);
   return driver.cuOccupancyMaxPotentialClusterSize(blocks, function->real, &config);
 }

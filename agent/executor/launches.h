@@ -3,4 +3,4 @@
 #include "records.h"
 
 // Fills in up to OPTION_LIMIT of the driver's attributes, and returns how many.
-unsigned launch_attributes(LaunchOptions options, CUlaunchAttribute *attributes);
+unsigned launch_attributes(LaunchOptions extras, CUlaunchAttribute *attributes);

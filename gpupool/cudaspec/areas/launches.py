@@ -22,7 +22,7 @@ AREA = Area(
         own(
             "gpLaunchWithOptions",
             CHOSEN,
-            "CUfunction function, LaunchShape shape, LaunchOptions options, CUstream stream, "
+            "CUfunction function, LaunchShape shape, LaunchOptions extras, CUstream stream, "
             "const void *parameters, size_t size",
             parameters=InBytes("size"),
         ),
@@ -30,13 +30,13 @@ AREA = Area(
         own(
             "gpCountClusters",
             WAITS,
-            "CUfunction function, LaunchShape shape, LaunchOptions options, int *count",
+            "CUfunction function, LaunchShape shape, LaunchOptions extras, int *count",
             count=Out(),
         ),
         own(
             "gpFindLargestCluster",
             WAITS,
-            "CUfunction function, LaunchShape shape, LaunchOptions options, int *blocks",
+            "CUfunction function, LaunchShape shape, LaunchOptions extras, int *blocks",
             blocks=Out(),
         ),
     ],

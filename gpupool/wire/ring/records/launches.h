@@ -60,8 +60,8 @@ static inline OptionPlace option_place(unsigned id) {
   return id < OPTION_LIMIT ? places[id] : (OptionPlace){0};
 }
 
-static inline CUlaunchAttributeValue option_value(const LaunchOptions *options, unsigned id) {
+static inline CUlaunchAttributeValue option_value(const LaunchOptions *all, unsigned id) {
   CUlaunchAttributeValue value = {0};
-  memcpy(&value, (const char *)options + option_place(id).offset, option_place(id).size);
+  memcpy(&value, (const char *)all + option_place(id).offset, option_place(id).size);
   return value;
 }
