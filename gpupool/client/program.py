@@ -26,6 +26,9 @@ HELD = {
     signal.SIGCHLD,
 }
 SENT_BY_KERNEL = 0x80
+# Under LD_AUDIT, glibc lays out thread-local storage before it has seen the program's libraries. Some, such
+# as jemalloc, then need more than it keeps spare. Every thread's stack pays for this, so it stays small.
+SPARE_THREAD_STORAGE = "glibc.rtld.optional_static_tls=4096"
 
 
 def _search_path() -> str:
@@ -58,7 +61,12 @@ def _warn_of_hidden_vgpus(count: int) -> None:
 def shim_environment(settings: Mapping[str, str]) -> dict[str, str]:
     _warn_of_hidden_vgpus(int(settings["GPUPOOL_VGPUS"]))
     environment = {**os.environ, **settings, "PATH": _search_path()}
-    for variable, first in (("LD_AUDIT", native.AUDIT_LIBRARY), ("LD_LIBRARY_PATH", native.SHIM_FOLDER)):
+    firsts = {
+        "LD_AUDIT": native.AUDIT_LIBRARY,
+        "LD_LIBRARY_PATH": native.SHIM_FOLDER,
+        "GLIBC_TUNABLES": SPARE_THREAD_STORAGE,
+    }
+    for variable, first in firsts.items():
         environment[variable] = ":".join(filter(None, (str(first), environment.get(variable))))
     return environment
 

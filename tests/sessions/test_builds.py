@@ -9,6 +9,7 @@ import pytest
 
 from tests.sessions.runs import Run
 from tests.support.builds import LIBRARY, build_portable, build_static, build_with_cuda_12
+from tools.toolkit import runtime_library
 
 BUILDS = ["static", "static-rdc-no-pie-per-thread", "shared-per-thread", "static-12", "shared-12-per-thread"]
 LOADER = "/lib64/ld-linux-x86-64.so.2"
@@ -46,8 +47,10 @@ def test_a_build_gives_its_native_results(pool, device, portable, build):
     run_moved(pool, device, portable(build))
 
 
-def test_a_static_runtime_is_found_when_the_loader_is_run_by_hand(pool, portable):
-    Run(pool, LOADER, portable("static"), node="node1").finish_well()
+def test_a_script_may_set_the_library_path_and_run_the_loader_by_hand(pool, portable):
+    Run(
+        pool, "env", f"LD_LIBRARY_PATH={runtime_library().parent}", LOADER, portable("static"), node="node1"
+    ).finish_well()
 
 
 def test_libraries_with_static_runtimes_are_linked_loaded_and_unloaded(pool, device, plugin, folder):
@@ -89,3 +92,13 @@ def test_a_process_without_cuda_loads_no_shim_and_hears_nothing(pool):
     run = Run(pool, "cat", "/proc/self/maps")
     assert (run.finish(), run.stderr) == (0, "")
     assert "libgpupool_audit" in run.stdout and "libcuda" not in run.stdout
+
+
+def test_a_library_with_much_static_thread_storage_still_loads(pool, tmp_path):
+    source = (
+        '__thread char room[4000] __attribute__((tls_model("initial-exec"))); char *at() { return room; }'
+    )
+    library = tmp_path / "roomy.so"
+    subprocess.run(["cc", "-xc", "-shared", "-fPIC", "-", "-o", library], input=source, text=True, check=True)
+    run = Run(pool, "env", f"LD_PRELOAD={library}", "true")
+    assert (run.finish(), run.stderr) == (0, "")

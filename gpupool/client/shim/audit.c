@@ -1,5 +1,7 @@
 // Loaded through LD_AUDIT. Sends every search for a CUDA library to the shim beside this file.
 // Unlike LD_LIBRARY_PATH, that also catches RPATH and dlopen by full path.
+#include "audit.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -31,16 +33,21 @@ EXPORT unsigned la_version(unsigned version) {
   return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
-EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned step) {
-  (void)cookie;
-  const char *slash = strrchr(name, '/'), *file = slash ? slash + 1 : name;
-  for (size_t i = 0; step == LA_SER_ORIG && i < SHIM_COUNT; i++) {
+const char *shim_path(const char *name) {
+  const char *file = basename(name);
+  for (size_t i = 0; i < SHIM_COUNT; i++) {
     size_t length = strlen(shims[i].soname);
     if (!strcmp(file, shims[i].unversioned) ||
         (!strncmp(file, shims[i].soname, length) && (!file[length] || file[length] == '.')))
       return shims[i].path;
   }
-  return (char *)name;
+  return NULL;
+}
+
+EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned step) {
+  (void)cookie;
+  const char *shim = step == LA_SER_ORIG ? shim_path(name) : NULL;
+  return (char *)(shim ?: name);
 }
 
 EXPORT unsigned la_objopen(struct link_map *object, Lmid_t namespace, uintptr_t *cookie) {

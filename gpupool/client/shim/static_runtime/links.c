@@ -7,16 +7,17 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../audit.h"
+
 #define WRAPPER_FAILURE 125
 #define NOT_SUPPORTED 801
 
 static int not_supported(void) { return NOT_SUPPORTED; }
 
 __attribute__((used)) static void *resolve(Link *link) {
-  char soname[32];
-  snprintf(soname, sizeof soname, "libcudart.so.%d", link->major);
-  // An audit library lives in a namespace of its own, but the shim belongs in the program's.
-  void *shim = dlmopen(LM_ID_BASE, soname, RTLD_NOW);
+  // An audit library lives in a namespace of its own, and its searches are not audited.
+  void *shim =
+      dlmopen(LM_ID_BASE, shim_path(link->major == 12 ? "libcudart.so.12" : "libcudart.so.13"), RTLD_NOW);
   if (!shim) {
     dprintf(STDERR_FILENO, "gpupool: cannot load the shim (%s). Install gpupool again.\n", dlerror());
     _exit(WRAPPER_FAILURE);
