@@ -1,13 +1,16 @@
-// Modules, their kernels and variables.
+#include "modules.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 #include "driver.h"
+#include "jit.h"
+#include "process.h"
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 #define FATBIN_WRAPPER_MAGIC "\xb1\x43\x62\x46"
 
-// The driver takes no length, so an image must not claim more bytes than came, nor point elsewhere.
-static bool ends_in_time(const char *image, size_t size) {
+bool image_ends_in_time(const char *image, size_t size) {
   struct {
     char magic[4];
     uint16_t version, header_size;
@@ -20,9 +23,36 @@ static bool ends_in_time(const char *image, size_t size) {
   return !memcmp(header.magic, "\177ELF", 4) || memchr(image, 0, size);
 }
 
-CUresult serve_gpLoadModule(Object *module, const void *image, size_t size) {
-  if (!ends_in_time(image, size)) return CUDA_ERROR_INVALID_IMAGE;
-  return driver.cuModuleLoadData((CUmodule *)&module->real, image);
+CUresult serve_gpLoadModule(Object *module, JitOptions given, const void *image, size_t size) {
+  Jit jit;
+  CUresult result = jit_open(&jit, given);
+  if (!result && !image_ends_in_time(image, size)) result = CUDA_ERROR_INVALID_IMAGE;
+  if (!result)
+    result = driver.cuModuleLoadDataEx((CUmodule *)&module->real, image, jit.count, jit.options, jit.values);
+  outcome_start(&jit);
+  jit_close(&jit);
+  return result;
+}
+
+static CUresult list_kernels(CUmodule module, CUfunction *functions, unsigned count) {
+  TRY(driver.cuModuleEnumerateFunctions(functions, count, module));
+  for (unsigned i = 0; i < count; i++) {
+    const char *name;
+    TRY(driver.cuFuncGetName(&name, functions[i]));
+    outcome_append(OUTCOME_PRODUCT, name, strlen(name) + 1);
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult serve_gpListKernels(Object *module) {
+  unsigned count;
+  outcome_start(&(Jit){0});
+  TRY(driver.cuModuleGetFunctionCount(&count, module->real));
+  if (!count) return CUDA_SUCCESS;
+  CUfunction *functions = allocate(count * sizeof *functions);
+  CUresult result = list_kernels(module->real, functions, count);
+  free(functions);
+  return result;
 }
 
 CUresult serve_gpFindKernel(Object *function, Object *module, const char *name, KernelFacts *facts) {
@@ -54,6 +84,12 @@ CUresult serve_gpForgetVariable(Object *variable) {
 CUresult serve_gpLocateVariable(Object *variable, CUdeviceptr *address) {
   *address = variable->range.start;
   return CUDA_SUCCESS;
+}
+
+CUresult serve_gpReadVariable(Object *variable, size_t offset, void *bytes, size_t size) {
+  if (!range_holds((Range){0, variable->range.size}, offset, size)) return CUDA_ERROR_INVALID_VALUE;
+  TRY(driver.cuMemcpyDtoHAsync_v2(bytes, variable->range.start + offset, size, gpu.own_stream));
+  return driver.cuStreamSynchronize(gpu.own_stream);
 }
 
 CUresult serve_gpHoldVariable(Object *variable, CUdeviceptr address) {

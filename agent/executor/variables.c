@@ -49,8 +49,52 @@ static CUresult add_variable(Variables *variables, const Object *module, const c
   TRY(result);
   variables->all = grown(variables->all, variables->count, sizeof *variables->all);
   variables->all[variables->count++] =
-      (Variable){{address, size}, 0, module->id, strcpy(allocate(strlen(name) + 1), name)};
+      (Variable){.here = {address, size}, .module = module->id, .name = strcpy(allocate(strlen(name) + 1), name)};
   return CUDA_SUCCESS;
+}
+
+// A kernel cannot have run unless it was looked up.
+static bool has_function(const Object *module, const char *name) {
+  for (const Object *child = module->newer; child; child = child->newer)
+    if (child->parent == module && child->kind == KIND_FUNCTION &&
+        !strcmp(CREATION_BYTES(child, gpFindKernel), name))
+      return true;
+  return false;
+}
+
+static CUresult refuse_code_addresses(Departure *departure, const char *why) {
+  return refuse(departure, "it was built with -rdc or -G, and has pointers to device functions that %s", why);
+}
+
+static CUresult add_code_pointer(Departure *departure, Variables *variables, const Object *module,
+                                 char *fields) {
+  uint64_t offset = strtoull(fields, &fields, 10);
+  for (Variable *variable = variables->all; variable < variables->all + variables->count; variable++) {
+    if (variable->module != module->id || !*fields || strcmp(variable->name, fields + 1)) continue;
+    variable->code_pointers = grown(variable->code_pointers, variable->code_pointer_count, sizeof offset);
+    variable->code_pointers[variable->code_pointer_count++] = offset;
+    return CUDA_SUCCESS;
+  }
+  return refuse_code_addresses(departure, "cannot be checked at the destination");
+}
+
+static char *after(char *line, const char *prefix) {
+  return strncmp(line, prefix, strlen(prefix)) ? NULL : line + strlen(prefix);
+}
+
+static CUresult read_line(Departure *departure, Variables *variables, const Object *module, char *line) {
+  char *rest;
+  if ((rest = after(line, "variable "))) return add_variable(variables, module, rest);
+  if ((rest = after(line, "code pointer "))) return add_code_pointer(departure, variables, module, rest);
+  if ((rest = after(line, "uses malloc ")))
+    return has_function(module, rest)
+               ? refuse(departure, "its kernels use malloc, and the device's heap cannot move")
+               : CUDA_SUCCESS;
+  if (after(line, "uses code addresses"))
+    return refuse_code_addresses(departure, "cannot be checked at the destination");
+  if (after(line, "has twins"))
+    return refuse(departure, "it was linked from files whose private variables have the same name");
+  return refuse(departure, "one of its modules is %.200s", line);
 }
 
 static CUresult read_listing(Departure *departure, Variables *variables, const Object *module, char **line) {
@@ -58,14 +102,7 @@ static CUresult read_listing(Departure *departure, Variables *variables, const O
   for (ssize_t length; (length = getline(line, &capacity, departure->lister_output)) != 1;) {
     if (length < 1) return refuse(departure, "the helper that reads its modules ended early");
     (*line)[length - 1] = 0;
-    if (!strcmp(*line, "uses malloc"))
-      return refuse(departure, "its kernels use malloc, and the device's heap cannot move");
-    if (!strcmp(*line, "uses code addresses"))
-      return refuse(departure,
-                    "it was built with -rdc or -G, where pointers to device functions cannot move");
-    if (strncmp(*line, "variable ", strlen("variable ")))
-      return refuse(departure, "one of its modules is %.200s", *line);
-    TRY(add_variable(variables, module, *line + strlen("variable ")));
+    TRY(read_line(departure, variables, module, *line));
   }
   return CUDA_SUCCESS;
 }
@@ -103,11 +140,23 @@ static CUresult borrow(Caller *destination, const Variable *variable) {
   return size == variable->here.size ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
 }
 
+// The destination's copy is still as its loader left it, and so tells where the functions lie there.
+static CUresult compare_code_pointers(Departure *departure, const Variable *variable) {
+  for (size_t i = 0; i < variable->code_pointer_count; i++) {
+    uint64_t offset = variable->code_pointers[i], here, there;
+    TRY(send_gpReadVariable(&departure->destination, SCRATCH_OBJECT, offset, &there, sizeof there));
+    TRY(driver.cuMemcpyDtoHAsync_v2(&here, variable->here.start + offset, sizeof here, gpu.own_stream));
+    if (here != there) return refuse_code_addresses(departure, "lie elsewhere at the destination");
+  }
+  return CUDA_SUCCESS;
+}
+
 CUresult variables_locate(Departure *departure, Variables *variables) {
   Caller *destination = &departure->destination;
   for (Variable *variable = variables->all; variable < variables->all + variables->count; variable++) {
     TRY(borrow(destination, variable));
     TRY(send_gpLocateVariable(destination, SCRATCH_OBJECT, &variable->there));
+    TRY(compare_code_pointers(departure, variable));
     TRY(send_gpForgetVariable(destination, SCRATCH_OBJECT));
     if (variable->there != variable->here.start) leave_behind(&variable->here, variables);
   }
@@ -173,7 +222,10 @@ CUresult variables_send(Departure *departure, const Variables *variables) {
 }
 
 void variables_free(Variables *variables) {
-  for (size_t i = 0; i < variables->count; i++) free(variables->all[i].name);
+  for (size_t i = 0; i < variables->count; i++) {
+    free(variables->all[i].name);
+    free(variables->all[i].code_pointers);
+  }
   free(variables->all);
   free(variables->left_behind);
 }

@@ -8,6 +8,8 @@ typedef struct {
   CUdeviceptr there;
   ObjectId module;
   char *name;
+  uint64_t *code_pointers;  // the offsets at which the loader put functions' absolute addresses
+  size_t code_pointer_count;
 } Variable;
 
 typedef struct {

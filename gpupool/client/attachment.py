@@ -27,6 +27,7 @@ class Say(enum.IntEnum):
     PAUSED = 6
     COMMIT = 7
     ABORT = 8
+    IMAGE = 9
 
 
 # By the shim's PauseOutcome, of which zero is success.
@@ -41,6 +42,12 @@ PAUSE_REFUSALS = {
 
 class DestinationUnusable(PoolError):
     pass
+
+
+def first_saying(connection: socket.socket) -> int | None:
+    """What a new connection is for. The message stays to be heard."""
+    packet = connection.recv(MESSAGE.size, socket.MSG_PEEK)
+    return int(MESSAGE.unpack(packet)[0]) if len(packet) == MESSAGE.size else None
 
 
 def hear_attach(connection: socket.socket, vgpu_count: int) -> tuple[int, int] | None:

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from gpupool.client import orders
 from gpupool.client.agents import Agent, LeaseEnded
-from gpupool.client.attachment import Attachment, Say, hear_attach, say
+from gpupool.client.attachment import Attachment, Say, first_saying, hear_attach, say
 from gpupool.client.channel import Channel
+from gpupool.client.managed import rewrite_image
 from gpupool.client.minder import minding
 from gpupool.client.move import move
 from gpupool.client.unreported import report_end
@@ -117,6 +118,9 @@ class Session:
 
     def _serve(self, connection: socket.socket) -> None:
         with connection:
+            if first_saying(connection) == Say.IMAGE:
+                rewrite_image(connection, _warn)
+                return
             if not (request := hear_attach(connection, len(self.vgpus))):
                 return
             vgpu, arena = self.vgpus[request[0]], request[1]

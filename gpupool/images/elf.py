@@ -1,113 +1,138 @@
-"""The symbols and relocations of a cubin, which is a little-endian 64-bit ELF file."""
+"""The sections, symbols and relocations of a little-endian 64-bit ELF file, such as a cubin."""
 
+import contextlib
 import struct
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from gpupool.images import ImageError
 
 MAGIC = b"\x7fELF"
+SECTION = struct.Struct("<II16xQQII16x")
+SECTION_SIZE_AT = 32
+SYMBOL = struct.Struct("<IBBHQQ")  # name, binding and type, flags, section, value, size
+SYMBOL_FLAGS_AT, SYMBOL_SIZE_AT = 5, 16
 
 _IDENTITY = MAGIC + b"\x02\x01"
 _HEADER = struct.Struct("<40xQ10xHHH")  # section table: offset, entry size, count, index of the names
-_SECTION = struct.Struct("<II16xQQII16x")
-_SYMBOL = struct.Struct("<IBxH16x")  # name, binding and type, section
-_SYMBOL_TABLE = 2
+_SYMBOL_TABLE, _NO_BITS = 2, 8
 _FUNCTION_SYMBOL, _SECTION_SYMBOL = 2, 3
-_RELOCATIONS = {4: struct.Struct("<8xII8x"), 9: struct.Struct("<8xII")}  # type and symbol, by section type
-# The operand of a direct call, on the various architectures.
-_CALL_RELOCATIONS = {0x3A, 0x4B, 0x64}
+_MANAGED, _ENTRY = 0x04, 0x10
+_RELOCATIONS = {4: struct.Struct("<QIIq"), 9: struct.Struct("<QII")}  # by section type
 _EXTENDED_INDEXES = 18
 _FIRST_RESERVED_INDEX = 0xFF00
 _EXTENDED_INDEX = 0xFFFF
 
 
-class Symbol(NamedTuple):
+class Section(NamedTuple):
     name: str
-    section: str | None  # None where no section of this file defines it
-
-
-class _Section(NamedTuple):
-    name: int
     type: int
     offset: int
     size: int
     link: int
     info: int
+    entry_at: int  # where the section table describes it
+
+    @property
+    def has_content(self) -> bool:
+        return self.type != _NO_BITS
 
 
-def symbols(image: bytes) -> list[Symbol]:
-    """Every named symbol, except those that stand for sections."""
-    if not image.startswith(_IDENTITY):
-        raise ImageError("the cubin is not a little-endian 64-bit ELF file")
+class Symbol(NamedTuple):
+    name: str  # empty if it stands for a section
+    is_function: bool
+    flags: int
+    home: int  # the section that defines it, or 0
+    value: int
+    size: int
+    entry_at: int
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.is_function and bool(self.flags & _ENTRY)
+
+    @property
+    def is_managed(self) -> bool:
+        return not self.is_function and bool(self.flags & _MANAGED)
+
+    @property
+    def unmanaged_flags(self) -> int:
+        return self.flags & ~_MANAGED
+
+
+class Relocation(NamedTuple):
+    offset: int  # in the section that its table's `info` names
+    kind: int
+    symbol: Symbol
+    addend: int | None  # None if it is kept in the place itself
+    entry: bytes
+
+
+@contextlib.contextmanager
+def reading() -> Iterator[None]:
+    """Any index or offset in the file may be wrong."""
     try:
-        return list(_read_symbols(image))
-    except (struct.error, IndexError) as error:
+        yield
+    except (struct.error, IndexError, OverflowError) as error:
         raise ImageError("the cubin's tables are damaged") from error
 
 
-def takes_code_addresses(image: bytes) -> bool:
-    """Whether the loader fills in a function's address as a value, which then holds in that process alone."""
-    try:
-        sections, names = _read_sections(image)
-        entries = list(_SYMBOL.iter_unpack(_content(image, _symbol_table(sections))))
-        for section in sections:
-            if section.type not in _RELOCATIONS or "debug" in _string(names, section.name):
-                continue
-            for kind, symbol in _RELOCATIONS[section.type].iter_unpack(_content(image, section)):
-                _, info, home = entries[symbol]
-                # One that points into its own function is a return address.
-                if (
-                    info & 0xF == _FUNCTION_SYMBOL
-                    and home not in (0, section.info)
-                    and kind not in _CALL_RELOCATIONS
-                ):
-                    return True
-    except (struct.error, IndexError) as error:
-        raise ImageError("the cubin's tables are damaged") from error
-    return False
+class Elf:
+    """To be made and used while `reading`."""
 
+    def __init__(self, image: bytes) -> None:
+        if not image.startswith(_IDENTITY):
+            raise ImageError("the cubin is not a little-endian 64-bit ELF file")
+        self.image = image
+        start, entry_size, count, names_index = _HEADER.unpack_from(image)
+        if entry_size != SECTION.size or start > len(image):
+            raise ImageError("the cubin's section table is damaged")
+        # Numbers too large for the header are kept in the first section.
+        first = self._section(start, None)
+        places = range(start, start + (count or first.size) * entry_size, entry_size)
+        names_at = places[first.link if names_index == _EXTENDED_INDEX else names_index]
+        names = self.content(self._section(names_at, None))
+        self.sections = [self._section(place, names) for place in places]
 
-def _symbol_table(sections: list[_Section]) -> _Section:
-    for section in sections:
-        if section.type == _SYMBOL_TABLE:
-            return section
-    raise ImageError("the cubin has no symbol table")
+    def _section(self, at: int, names: bytes | None) -> Section:
+        name, type_, offset, size, link, info = SECTION.unpack_from(self.image, at)
+        return Section("" if names is None else _string(names, name), type_, offset, size, link, info, at)
 
+    def content(self, section: Section) -> bytes:
+        if section.offset + section.size > len(self.image):
+            raise ImageError("the cubin is cut short")
+        return self.image[section.offset : section.offset + section.size]
 
-def _read_symbols(image: bytes) -> Iterator[Symbol]:
-    sections, names = _read_sections(image)
-    table = _symbol_table(sections)
-    strings = _content(image, sections[table.link])
-    extended = next((_content(image, each) for each in sections if each.type == _EXTENDED_INDEXES), b"")
-    for number, (name, info, index) in enumerate(_SYMBOL.iter_unpack(_content(image, table))):
-        if name == 0 or info & 0xF == _SECTION_SYMBOL:
-            continue
-        if index == _EXTENDED_INDEX:
-            (index,) = struct.unpack_from("<I", extended, 4 * number)
-        elif index >= _FIRST_RESERVED_INDEX:
-            index = 0
-        yield Symbol(_string(strings, name), _string(names, sections[index].name) if index else None)
+    @cached_property
+    def symbols(self) -> list[Symbol]:
+        table = next((each for each in self.sections if each.type == _SYMBOL_TABLE), None)
+        if table is None:
+            raise ImageError("the cubin has no symbol table")
+        strings = self.content(self.sections[table.link])
+        extended = next((self.content(each) for each in self.sections if each.type == _EXTENDED_INDEXES), b"")
+        found = []
+        for number, (name, info, flags, home, value, size) in enumerate(
+            SYMBOL.iter_unpack(self.content(table))
+        ):
+            if home == _EXTENDED_INDEX:
+                (home,) = struct.unpack_from("<I", extended, 4 * number)
+            elif home >= _FIRST_RESERVED_INDEX:
+                home = 0
+            text = "" if info & 0xF == _SECTION_SYMBOL else _string(strings, name)
+            entry_at = table.offset + number * SYMBOL.size
+            found.append(Symbol(text, info & 0xF == _FUNCTION_SYMBOL, flags, home, value, size, entry_at))
+        return found
 
+    def relocation_tables(self) -> list[Section]:
+        """Those of code and data, not of what only a debugger reads."""
+        return [each for each in self.sections if each.type in _RELOCATIONS and "debug" not in each.name]
 
-def _read_sections(image: bytes) -> tuple[list[_Section], bytes]:
-    """The sections, and the string table of their names."""
-    offset, entry_size, count, names = _HEADER.unpack_from(image)
-    if entry_size != _SECTION.size or offset > len(image):
-        raise ImageError("the cubin's section table is damaged")
-    # Numbers too large for the header are kept in the first section.
-    first = _Section(*_SECTION.unpack_from(image, offset))
-    sections = [
-        _Section(*_SECTION.unpack_from(image, offset + index * entry_size))
-        for index in range(count or first.size)
-    ]
-    return sections, _content(image, sections[first.link if names == _EXTENDED_INDEX else names])
-
-
-def _content(image: bytes, section: _Section) -> bytes:
-    if section.offset + section.size > len(image):
-        raise ImageError("the cubin is cut short")
-    return image[section.offset : section.offset + section.size]
+    def relocations(self, table: Section) -> Iterator[Relocation]:
+        layout, content = _RELOCATIONS[table.type], self.content(table)
+        for number, (offset, kind, symbol, *addend) in enumerate(layout.iter_unpack(content)):
+            entry = content[number * layout.size : (number + 1) * layout.size]
+            yield Relocation(offset, kind, self.symbols[symbol], addend[0] if addend else None, entry)
 
 
 def _string(table: bytes, start: int) -> str:

@@ -15,6 +15,7 @@ MAX_PLAIN_SIZE = 1 << 30
 _HEADER = struct.Struct("<6xHQ")  # header size, size of the entries
 # kind, header size, payload size, compressed size, architecture, flags, plain size
 _ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
+_SIZES_AT, _FLAGS_AT, _PLAIN_SIZE_AT = 8, 40, 56
 _LZ4 = 0x2000
 _ZSTD = 0x8000
 
@@ -30,6 +31,7 @@ class Entry(NamedTuple):
     payload: memoryview
     flags: int = 0
     plain_size: int = 0
+    header: bytes = b""
 
     def content(self) -> bytes:
         """The payload, decompressed."""
@@ -62,6 +64,28 @@ def entries(image: bytes) -> list[Entry]:
     return [Entry(Kind.CUBIN if image.startswith(elf.MAGIC) else Kind.PTX, 0, memoryview(image))]
 
 
+def length(image: bytes) -> int:
+    """Of the fatbin that `image` starts with."""
+    if len(image) < _HEADER.size:
+        raise ImageError("the fatbin is cut short")
+    return max(sum(_HEADER.unpack_from(image)), _HEADER.size)
+
+
+def rebuild(image: bytes, contents: list[tuple[Entry, bytes]]) -> bytes:
+    """An image like `image`, of some of its entries with new, uncompressed contents."""
+    if not image.startswith(MAGIC):
+        return contents[0][1]
+    body = bytearray()
+    for entry, content in contents:
+        padded = content + bytes(-len(content) % 8)
+        header = bytearray(entry.header)
+        struct.pack_into("<QI", header, _SIZES_AT, len(padded), 0)
+        struct.pack_into("<Q", header, _FLAGS_AT, entry.flags & ~(_LZ4 | _ZSTD))
+        struct.pack_into("<Q", header, _PLAIN_SIZE_AT, 0)
+        body += header + padded
+    return image[:6] + struct.pack("<HQ", _HEADER.size, len(body)) + body
+
+
 def _walk(image: memoryview) -> Iterator[Entry]:
     if len(image) < _HEADER.size:
         raise ImageError("the fatbin is cut short")
@@ -78,4 +102,4 @@ def _walk(image: memoryview) -> Iterator[Entry]:
         if header < _ENTRY.size or position > end or packed > size:
             raise ImageError("a fatbin entry's sizes do not fit")
         length = packed if flags & (_LZ4 | _ZSTD) else size
-        yield Entry(kind, architecture, image[start : start + length], flags, plain)
+        yield Entry(kind, architecture, image[start : start + length], flags, plain, bytes(image[start - header : start]))

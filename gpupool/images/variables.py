@@ -3,34 +3,53 @@
 Programs register only some of their variables: statics, string literals and vtables show in the image alone.
 
 `python -m gpupool.images.variables` answers an executor. Each request is a little-endian u64 length and an
-image. Each answer is a line `variable NAME` for every variable, `uses malloc` if the module refers to the
-device heap, `uses code addresses` if its function pointers are absolute, or else `unreadable REASON`; then an
-empty line.
+image. Each answer is these lines, then an empty one:
+
+    variable NAME
+    uses malloc KERNEL          that kernel can reach the device's heap
+    code pointer OFFSET NAME    the loader puts a function's absolute address here, in that variable
+    uses code addresses         it fills in others too, which no variable shows
+    has twins                   two variables have one name, so that one of them cannot be found
+    unreadable REASON
 """
 
 import re
 import sys
-from typing import BinaryIO, NamedTuple
+from collections import Counter
+from collections.abc import Iterable
+from typing import BinaryIO, NamedTuple, TypeVar
 
-from gpupool.images import ImageError, elf, fatbin
+from gpupool.images import ImageError, elf, fatbin, ptx, reach
 
-# Not `free`: every virtual destructor refers to it, and it has nothing to free unless these are called.
-_HEAP_FUNCTIONS = frozenset({"malloc", "__nv_aligned_device_malloc"})
+T = TypeVar("T")
+
 # Bank 3 holds __constant__ variables. The other banks are the compiler's and never change.
 _VARIABLE_SECTIONS = frozenset({".nv.global", ".nv.global.init", ".nv.constant3"})
+# The compiler's own literals and tables, which never change. Linked files each bring theirs.
+_LITERALS = ("$str", "__unnamed_", "__cudart_", "__const", "__T", "_$_str")
 
-_NAME = re.compile(r"[A-Za-z_$%][\w$]*", re.ASCII)
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
+_HEADER = re.compile(r"(?:\s|//[^\n]*|/\*.*?\*/)*+\.version", re.DOTALL)
 _STATE_SPACE = re.compile(r"(?<![\w$])(?:\.(visible|weak|common|extern|ptr)\s*)?\.(?:global|const)\b")
-_QUALIFIERS = re.compile(r"(?:\s*\.attribute\s*\([^;]*?\)|\s*\.align\s+\w+|\s*\.\w+)*")
-_INNERMOST_BRACES = re.compile(r"\{[^{}]*\}")
-_EXTERNAL_FUNCTION = re.compile(r"\.extern\s*\.func\s*(?:\([^()]*\)\s*)?([\w$]+)")
 
 
 class State(NamedTuple):
     variables: list[str]
-    uses_heap: bool
-    uses_code_addresses: bool = False
+    heap_users: list[str]
+    code_pointers: list[reach.CodePointer]
+    hides_code_addresses: bool = False
+    has_twins: bool = False
+
+    @property
+    def uses_heap(self) -> bool:
+        return bool(self.heap_users)
+
+    @property
+    def uses_code_addresses(self) -> bool:
+        return self.hides_code_addresses or bool(self.code_pointers)
+
+
+def _union(lists: Iterable[list[T]]) -> list[T]:
+    return list(dict.fromkeys(each for items in lists for each in items))
 
 
 def module_state(image: bytes) -> State:
@@ -40,31 +59,36 @@ def module_state(image: bytes) -> State:
         if entry.kind == fatbin.Kind.PTX:
             states.append(_ptx_state(entry.text()))
         elif entry.kind == fatbin.Kind.CUBIN:
-            states.append(_cubin_state(entry.content()))
+            with elf.reading():
+                states.append(_cubin_state(elf.Elf(entry.content())))
     if not states:
         raise ImageError("the fatbin holds neither PTX nor a cubin")
-    names = dict.fromkeys(name for state in states for name in state.variables)
     return State(
-        list(names),
-        any(state.uses_heap for state in states),
-        any(state.uses_code_addresses for state in states),
+        _union(state.variables for state in states),
+        _union(state.heap_users for state in states),
+        _union(state.code_pointers for state in states),
+        any(state.hides_code_addresses for state in states),
+        any(state.has_twins for state in states),
     )
 
 
-def _cubin_state(cubin: bytes) -> State:
-    symbols = elf.symbols(cubin)
-    names = [symbol.name for symbol in symbols if symbol.section in _VARIABLE_SECTIONS]
-    if not all(name.isascii() and name.isprintable() for name in names):
-        raise ImageError("a variable's name in the cubin is not printable")
-    return State(
-        names, any(symbol.name in _HEAP_FUNCTIONS for symbol in symbols), elf.takes_code_addresses(cubin)
-    )
+def _cubin_state(cubin: elf.Elf) -> State:
+    variables = [
+        symbol
+        for symbol in cubin.symbols
+        if symbol.name and symbol.home and cubin.sections[symbol.home].name in _VARIABLE_SECTIONS
+    ]
+    names, heap_users = Counter(symbol.name for symbol in variables), reach.cubin_heap_users(cubin)
+    if not all(name.isascii() and name.isprintable() for name in [*names, *heap_users]):
+        raise ImageError("a name in the cubin is not printable")
+    has_twins = any(count > 1 and not name.startswith(_LITERALS) for name, count in names.items())
+    return State(list(names), heap_users, *reach.code_pointers(cubin, variables), has_twins)
 
 
 def _ptx_state(text: str) -> State:
-    text = _COMMENT_OR_STRING.sub(" ", text)
-    if not text.lstrip().startswith(".version"):
+    if not _HEADER.match(text):
         raise ImageError("the image is not a fatbin, a cubin or PTX")
+    text = ptx.blank(text)
     names = []
     for space in _STATE_SPACE.finditer(text):
         # An extern is defined elsewhere, and `.ptr .global` describes a kernel's parameter.
@@ -72,19 +96,8 @@ def _ptx_state(text: str) -> State:
             end = text.find(";", space.end())
             if end < 0:
                 raise ImageError("a declaration in the PTX has no end")
-            names += _declared_names(text[space.end() : end])
-    return State(names, not _HEAP_FUNCTIONS.isdisjoint(_EXTERNAL_FUNCTION.findall(text)))
-
-
-def _declared_names(declaration: str) -> list[str]:
-    """The names in something like `.align 4 .u32 a, b[2] = {1, 2}`."""
-    declarators, nested = _QUALIFIERS.sub("", declaration, count=1), 1
-    while nested:
-        declarators, nested = _INNERMOST_BRACES.subn("", declarators)
-    names = [_NAME.match(declarator.strip()) for declarator in declarators.split(",")]
-    if not all(names):
-        raise ImageError("a declaration in the PTX has no name")
-    return [name[0] for name in names if name]
+            names += ptx.declared_names(text[space.end() : end])
+    return State(names, reach.ptx_heap_users(text), [])
 
 
 def _answer(image: bytes) -> list[str]:
@@ -92,8 +105,13 @@ def _answer(image: bytes) -> list[str]:
         state = module_state(image)
     except ImageError as error:
         return [f"unreadable {' '.join(str(error).split())}"]
-    anchors = ["uses malloc"] * state.uses_heap + ["uses code addresses"] * state.uses_code_addresses
-    return [f"variable {name}" for name in state.variables] + anchors
+    return [
+        *(f"variable {name}" for name in state.variables),
+        *(f"uses malloc {kernel}" for kernel in state.heap_users),
+        *(f"code pointer {offset} {name}" for name, offset in state.code_pointers),
+        *["uses code addresses"] * state.hides_code_addresses,
+        *["has twins"] * state.has_twins,
+    ]
 
 
 def serve(requests: BinaryIO, answers: BinaryIO) -> None:

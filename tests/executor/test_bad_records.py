@@ -94,7 +94,7 @@ def test_a_malformed_record_ends_the_executor_with_a_reason(shim, call, body, si
         ("cuEventQuery", struct.pack("<I", 0xFFFFFFFF), INVALID_HANDLE),
         (
             "gpLoadModule",
-            struct.pack("<IxxxxQ", 3, 16) + struct.pack("<IHHQ", 0xBA55ED50, 1, 16, 99),
+            struct.pack("<Ixxxx152xQ", 3, 16) + struct.pack("<IHHQ", 0xBA55ED50, 1, 16, 99),
             INVALID_IMAGE,
         ),
     ],

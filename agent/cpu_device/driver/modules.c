@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "arena.h"
+#include "jit.h"
 #include "queue.h"
 #include "translator.h"
 
@@ -39,27 +40,34 @@ static void destroy(void *argument) {
   free(module);
 }
 
-static CUresult load(Module *module, const void *image) {
+static CUresult load(Module *module, const void *image, Jit *jit) {
   module->image_size = measure(image);
   REQUIRE(module->image_size, CUDA_ERROR_INVALID_IMAGE);
   REQUIRE(module->image = malloc(module->image_size), CUDA_ERROR_OUT_OF_MEMORY);
   memcpy(module->image, image, module->image_size);
   char path[PATH_MAX];
-  TRY(translate(module->image, module->image_size, NULL, path));
+  TRY(jit_translate(jit, module->image, module->image_size, NULL, path));
   return manifest_read(module, path);
 }
 
-CUresult cuModuleLoadData(CUmodule *loaded, const void *image) {
+CUresult cuModuleLoadDataEx(CUmodule *loaded, const void *image, unsigned count, CUjit_option *options,
+                            void **values) {
+  Jit jit = {0};
   TRY(context_ready());
   REQUIRE_VALID(loaded && image);
+  TRY(jit_read(&jit, count, options, values));
   Module *module = calloc(1, sizeof *module);
   REQUIRE(module, CUDA_ERROR_OUT_OF_MEMORY);
-  CUresult status = load(module, image);
+  CUresult status = load(module, image, &jit);
   if (status == CUDA_SUCCESS)
     *loaded = module;
   else
     queue_call(destroy, module);
   return status;
+}
+
+CUresult cuModuleLoadData(CUmodule *loaded, const void *image) {
+  return cuModuleLoadDataEx(loaded, image, 0, NULL, NULL);
 }
 
 static CUresult module_ready(CUmodule module) {
@@ -80,6 +88,27 @@ CUresult cuModuleGetFunction(CUfunction *found, CUmodule module, const char *nam
   while (kernel && strcmp(kernel->name, name) != 0) kernel = kernel->next;
   REQUIRE(kernel, CUDA_ERROR_NOT_FOUND);
   *found = kernel;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule module) {
+  TRY(module_ready(module));
+  REQUIRE_VALID(count);
+  *count = 0;
+  for (Kernel *kernel = module->kernels; kernel; kernel = kernel->next) ++*count;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleEnumerateFunctions(CUfunction *found, unsigned room, CUmodule module) {
+  TRY(module_ready(module));
+  REQUIRE_VALID(found);
+  for (Kernel *kernel = module->kernels; kernel && room--; kernel = kernel->next) *found++ = kernel;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction kernel) {
+  REQUIRE_VALID(name && kernel);
+  *name = kernel->name;
   return CUDA_SUCCESS;
 }
 

@@ -17,6 +17,8 @@ static const struct {
     {"invalid-ptx ", CUDA_ERROR_INVALID_PTX},
     {"invalid-image ", CUDA_ERROR_INVALID_IMAGE},
     {"no-ptx ", CUDA_ERROR_NO_BINARY_FOR_GPU},
+    {"undefined ", CUDA_ERROR_UNKNOWN},
+    {"duplicate ", CUDA_ERROR_UNKNOWN},
     {"unsupported ", CUDA_ERROR_NOT_SUPPORTED},
     {"no-compiler ", CUDA_ERROR_JIT_COMPILER_NOT_FOUND},
     {"failed ", CUDA_ERROR_OPERATING_SYSTEM},
@@ -50,13 +52,10 @@ static CUresult interpret(const char *line, char path[PATH_MAX]) {
   for (size_t index = 0; index < sizeof answers / sizeof *answers; index++) {
     size_t length = strlen(answers[index].prefix);
     if (strncmp(line, answers[index].prefix, length) != 0) continue;
-    if (answers[index].status == CUDA_SUCCESS)
-      snprintf(path, PATH_MAX, "%s", line + length);
-    else
-      report("%s", line + length);
+    snprintf(path, PATH_MAX, "%s", line + length);
     return answers[index].status;
   }
-  report("the CPU device's translator stopped without an answer (%s).", line);
+  snprintf(path, PATH_MAX, "the CPU device's translator stopped without an answer (%s).", line);
   return CUDA_ERROR_UNKNOWN;
 }
 
@@ -75,15 +74,21 @@ static CUresult read_answer(FILE *output, char path[PATH_MAX]) {
   return status;
 }
 
-CUresult translate(const void *image, size_t size, const char *kernel, char path[PATH_MAX]) {
+CUresult translate_quietly(const void *image, size_t size, const char *kernel, char path[PATH_MAX]) {
   const char *python = getenv("GPUPOOL_PYTHON");
   if (!python) python = "python3";
   FILE *input = open_scratch(), *output = open_scratch();
   bool prepared = input && output && fwrite(image, 1, size, input) == size && fseek(input, 0, SEEK_SET) == 0;
   int error = prepared ? run(python, kernel, input, output) : errno;
-  if (error) report("the CPU device cannot start %s (%s). Check GPUPOOL_PYTHON.", python, strerror(error));
+  if (error) snprintf(path, PATH_MAX, "the CPU device cannot start %s (%s). Check GPUPOOL_PYTHON.", python, strerror(error));
   CUresult status = error ? CUDA_ERROR_OPERATING_SYSTEM : read_answer(output, path);
   if (input) fclose(input);
   if (output) fclose(output);
+  return status;
+}
+
+CUresult translate(const void *image, size_t size, const char *kernel, char path[PATH_MAX]) {
+  CUresult status = translate_quietly(image, size, kernel, path);
+  if (status != CUDA_SUCCESS) report("%s", path);
   return status;
 }

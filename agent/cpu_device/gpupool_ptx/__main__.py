@@ -1,6 +1,7 @@
-"""The driver's way in: `python -m gpupool_ptx [KERNEL] < IMAGE`.
+"""The driver's way in: `python -m gpupool_ptx [KERNEL] < IMAGE`, or `... --check|--link < INPUTS`.
 
-Prints `file PATH`: the module's manifest, or the library compiled from KERNEL. Or else `STATUS REASON`.
+Prints `file PATH`: the module's manifest, the library compiled from KERNEL, an empty file if a link's last
+input is sound, or the linked PTX. Or else `STATUS REASON`.
 """
 
 import sys
@@ -10,6 +11,8 @@ from gpupool_ptx.cache import cached
 from gpupool_ptx.compiler import processor_flags
 from gpupool_ptx.errors import InvalidPtxError, RefusalError, UnsupportedError
 
+_LINK_STEPS = {"--check": ".checked", "--link": ".ptx"}
+
 
 def _file(image: bytes, kernel: str | None) -> Path:
     def make(output: Path) -> None:
@@ -18,11 +21,15 @@ def _file(image: bytes, kernel: str | None) -> Path:
 
         if kernel is None:
             build.write_manifest(image, output)
+        elif kernel in _LINK_STEPS:
+            (build.check_link if kernel == "--check" else build.write_linked)(image, output)
         else:
             build.write_library(image, kernel, output)
 
     if kernel is None:
         return cached([image], ".manifest", make)
+    if kernel in _LINK_STEPS:
+        return cached([image], _LINK_STEPS[kernel], make)
     return cached([image, kernel.encode(), " ".join(processor_flags()).encode()], ".so", make)
 
 

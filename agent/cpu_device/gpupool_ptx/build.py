@@ -1,29 +1,46 @@
-"""From a module image to the two things that the driver asks for."""
+"""From a module's image, or a link's inputs, to the files that the driver asks for."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
-from gpupool.images import ImageError, fatbin
-from gpupool_ptx import manifest
+from gpupool.images import ImageError
+from gpupool_ptx import inputs, linker, manifest
 from gpupool_ptx.compiler import compile_kernel
-from gpupool_ptx.errors import InvalidImageError, NoPtxError
+from gpupool_ptx.errors import InvalidImageError
 from gpupool_ptx.parser import parse
 from gpupool_ptx.program import Linkage, Program
 from gpupool_ptx.syntax import Module
 from gpupool_ptx.translate import translate
 
 
-def _module(image: bytes) -> Module:
+@contextlib.contextmanager
+def _reading() -> Iterator[None]:
     try:
-        texts = [entry for entry in fatbin.entries(image) if entry.kind == fatbin.Kind.PTX]
-        if not texts:
-            raise NoPtxError(
-                "the CPU device needs PTX, and this module has only machine code for GPUs. "
-                "Build it with nvcc -arch=sm_75 and without -rdc, or run it on a GPU."
-            )
-        # Code for the oldest architecture is the least likely to use special hardware.
-        return parse(min(texts, key=lambda entry: entry.architecture).text())
+        yield
     except ImageError as error:
         raise InvalidImageError(f"the CPU device cannot read a module: {error}.") from error
+
+
+def _module(image: bytes) -> Module:
+    with _reading():
+        return parse(inputs.image_text(image))
+
+
+def check_link(link_inputs: bytes, output: Path) -> None:
+    """Finds what CUDA reports when an input is added: bad PTX, and a second definition."""
+    with _reading():
+        texts = [text for text, optional in inputs.link_texts(link_inputs) if not optional]
+        for function in parse(texts[-1]).functions.values() if texts else []:
+            _ = function.body
+        linker.winners(linker.Unit.of(text, False) for text in texts)
+    output.touch()
+
+
+def write_linked(link_inputs: bytes, output: Path) -> None:
+    with _reading():
+        units = [linker.Unit.of(text, optional) for text, optional in inputs.link_texts(link_inputs)]
+        output.write_text(linker.link(units), "latin-1")
 
 
 def write_manifest(image: bytes, output: Path) -> None:

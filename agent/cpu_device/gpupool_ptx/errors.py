@@ -25,3 +25,11 @@ class UnsupportedError(RefusalError):
 
 class NoCompilerError(RefusalError):
     status = "no-compiler"
+
+
+class UndefinedSymbolError(RefusalError):
+    status = "undefined"
+
+
+class DuplicateSymbolError(RefusalError):
+    status = "duplicate"

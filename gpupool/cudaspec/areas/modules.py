@@ -1,6 +1,19 @@
 """Modules and libraries, with their kernels and variables, and linking."""
 
-from gpupool.cudaspec.rows import QUEUED, WAITS, Area, Creates, Destroys, InBytes, Out, Row, Sets, Text, own
+from gpupool.cudaspec.rows import (
+    QUEUED,
+    WAITS,
+    Area,
+    Creates,
+    Destroys,
+    InBytes,
+    Out,
+    OutBytes,
+    Row,
+    Sets,
+    Text,
+    own,
+)
 
 AREA = Area(
     "Modules and linking",
@@ -9,7 +22,7 @@ AREA = Area(
         own(
             "gpLoadModule",
             WAITS,
-            "CUmodule *module, const void *image, size_t size",
+            "CUmodule *module, JitOptions jit, const void *image, size_t size",
             module=Creates(),
             image=InBytes("size"),
         ),
@@ -21,6 +34,7 @@ AREA = Area(
             name=Text(),
             facts=Out(),
         ),
+        own("gpListKernels", WAITS, "CUmodule module"),
         own(
             "gpFindVariable",
             WAITS,
@@ -33,16 +47,52 @@ AREA = Area(
         own("gpLocateVariable", WAITS, "GpVariable variable, CUdeviceptr *address", address=Out()),
         # Replayed by a move, which it stops if the variable lies elsewhere at the destination.
         own("gpHoldVariable", WAITS, "GpVariable variable, CUdeviceptr address", Sets("variable")),
+        own(
+            "gpReadVariable",
+            WAITS,
+            "GpVariable variable, size_t offset, void *bytes, size_t size",
+            bytes=OutBytes("size"),
+        ),
+        own("gpStartLink", WAITS, "CUlinkState *link, JitOptions jit", link=Creates()),
+        own(
+            "gpAddToLink",
+            WAITS,
+            "CUlinkState link, LinkInput input, const void *bytes, size_t size",
+            Sets("link", key="input.number"),
+            bytes=InBytes("size"),
+        ),
+        own("gpCompleteLink", WAITS, "CUlinkState link"),
+        own("gpEndLink", QUEUED, "CUlinkState link", link=Destroys()),
+        own("gpDescribeOutcome", WAITS, "Outcome *outcome", outcome=Out()),
+        own(
+            "gpReadOutcome",
+            WAITS,
+            "OutcomePart part, size_t offset, void *bytes, size_t size",
+            bytes=OutBytes("size"),
+        ),
     ],
     driver="""
-        cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary
-        cuModuleGetFunction cuModuleGetGlobal_v2
+        cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuModuleGetLoadingMode
+        cuModuleGetFunction cuModuleGetFunctionCount cuModuleEnumerateFunctions cuModuleGetGlobal_v2
+        cuFuncGetName cuFuncGetModule cuFuncIsLoaded cuFuncLoad
+        cuLinkCreate_v2 cuLinkAddData_v2 cuLinkAddFile_v2 cuLinkComplete cuLinkDestroy
+        cuLibraryLoadData cuLibraryLoadFromFile cuLibraryUnload cuLibraryGetModule cuLibraryGetGlobal
+        cuLibraryGetManaged cuLibraryGetKernel cuLibraryGetKernelCount cuLibraryEnumerateKernels
+        cuKernelGetFunction cuKernelGetLibrary cuKernelGetName cuKernelGetParamInfo cuKernelGetAttribute
+        cuKernelSetAttribute cuKernelSetCacheConfig
+    """,
+    runtime="""
+        cudaLibraryLoadData cudaLibraryLoadFromFile cudaLibraryUnload cudaLibraryGetGlobal
+        cudaLibraryGetManaged cudaLibraryGetKernel cudaLibraryGetKernelCount cudaLibraryEnumerateKernels
+        cudaKernelSetAttributeForDevice cudaGetKernel cudaGetFuncBySymbol cudaFuncGetName
     """,
     compiler="""
         __cudaRegisterFatBinary __cudaRegisterFatBinaryEnd __cudaUnregisterFatBinary
         __cudaRegisterFunction __cudaRegisterVar __cudaRegisterManagedVar __cudaInitModule
     """,
     used_by_executor="""
-        cuModuleLoadData cuModuleGetFunction cuModuleGetGlobal_v2
+        cuModuleLoadData cuModuleLoadDataEx cuModuleGetFunction cuModuleGetGlobal_v2
+        cuModuleGetFunctionCount cuModuleEnumerateFunctions cuFuncGetName
+        cuLinkCreate_v2 cuLinkAddData_v2 cuLinkComplete cuLinkDestroy
     """,
 )

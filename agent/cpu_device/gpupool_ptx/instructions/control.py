@@ -7,7 +7,7 @@ from gpupool_ptx.syntax import Function, Group, Label, Operand, Register, Variab
 from gpupool_ptx.values import c_type, register_name
 
 # The functions of include/system_calls.h, with the sizes of their results and parameters.
-_SYSTEM_CALLS = {
+SYSTEM_CALLS = {
     "vprintf": [4, 8, 8],
     "__assertfail": [8, 8, 4, 8, 8],
     "malloc": [8, 8],
@@ -18,7 +18,7 @@ _SYSTEM_CALLS = {
 def function_name(function: Function) -> str:
     if function.parse_body:
         return f"function_{function.address}"
-    if _SYSTEM_CALLS.get(function.name) != [each.size for each in function.results + function.parameters]:
+    if SYSTEM_CALLS.get(function.name) != [each.size for each in function.results + function.parameters]:
         raise UnsupportedError(f"the external function {function.name}")
     return f"system_{function.name.lstrip('_')}"
 

@@ -22,6 +22,7 @@ typedef enum {
   SAY_PAUSED,  // value: a PauseOutcome
   SAY_COMMIT,
   SAY_ABORT,
+  SAY_IMAGE,  // with a file: a step in rewriting an image, on a connection of its own
 } Saying;
 
 typedef struct {

@@ -21,3 +21,9 @@ typedef struct Binding {
 
 // Binds a context first, if this thread has none.
 CUresult symbol_bind(Symbol *symbol, const Binding **binding);
+CUresult symbol_kernel(Symbol *symbol, CUkernel *kernel);
+
+// What a kernel is in this thread's context. The runtime takes a host function or a cudaKernel_t for one.
+int kernel_function(const void *kernel, CUfunction *function);
+// The way back: its host function, or else its cudaKernel_t, or else itself.
+const void *function_origin(CUfunction function);

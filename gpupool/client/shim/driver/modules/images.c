@@ -1,0 +1,156 @@
+#include "images.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ranges.h"
+
+#define FATBIN_MAGIC 0xBA55ED50
+#define FATBIN_WRAPPER_MAGIC 0x466243B1
+#define LINKED_WRAPPER_VERSION 2
+#define ENTRY_PTX 1
+#define ENTRY_CUBIN 2
+#define ENTRY_COMPRESSED 0xA000
+#define SYMBOL_MANAGED 4
+
+typedef struct {
+  uint32_t magic;
+  uint16_t version, header_size;
+  uint64_t size;
+} FatbinHeader;
+
+typedef struct {
+  uint16_t kind, version;
+  uint32_t header_size;
+  uint64_t size, unused[3], flags;
+} FatbinEntry;
+
+typedef struct {
+  uint32_t magic, version;
+  const void *fatbin;
+  const void *const *prelinked;
+} FatbinWrapper;
+
+static bool starts_with(const void *image, uint32_t magic) {
+  return !strncmp(image, (char *)&magic, sizeof magic);
+}
+
+static bool is_cubin(const void *image) { return !strncmp(image, ELFMAG, SELFMAG); }
+
+static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
+
+// A count too large for the header is kept in the first section.
+static size_t count_sections(const Elf64_Ehdr *elf, const Elf64_Shdr *sections) {
+  return elf->e_shnum || !elf->e_shoff ? elf->e_shnum : sections->sh_size;
+}
+
+static size_t size_of_image(const void *image) {
+  if (starts_with(image, FATBIN_MAGIC)) {
+    const FatbinHeader *header = image;
+    return header->header_size + header->size;
+  }
+  if (!is_cubin(image)) return strlen(image) + 1;
+  const Elf64_Ehdr *elf = image;
+  const Elf64_Shdr *sections = (const Elf64_Shdr *)((const char *)image + elf->e_shoff);
+  size_t count = count_sections(elf, sections);
+  size_t size =
+      larger(elf->e_shoff + count * elf->e_shentsize, elf->e_phoff + elf->e_phnum * elf->e_phentsize);
+  for (size_t i = 0; i < count; i++)
+    if (sections[i].sh_type == SHT_PROGBITS) size = larger(size, sections[i].sh_offset + sections[i].sh_size);
+  return size;
+}
+
+Image image_at(const void *start) {
+  if (!starts_with(start, FATBIN_WRAPPER_MAGIC)) return (Image){start, size_of_image(start), NULL};
+  const FatbinWrapper *wrapper = start;
+  return (Image){wrapper->fatbin, size_of_image(wrapper->fatbin),
+                 wrapper->version == LINKED_WRAPPER_VERSION ? wrapper->prelinked : NULL};
+}
+
+bool image_is_wrapper(const void *bytes, size_t size) {
+  return size >= sizeof(FatbinWrapper) && starts_with(bytes, FATBIN_WRAPPER_MAGIC);
+}
+
+bool image_is_plausible(Image image) {
+  return starts_with(image.bytes, FATBIN_MAGIC) || is_cubin(image.bytes) || strstr(image.bytes, ".version");
+}
+
+CUresult image_copy(Image original, Image *copy) {
+  char *bytes = malloc(original.size + 1);
+  if (!bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+  memcpy(bytes, original.bytes, original.size);
+  bytes[original.size] = 0;
+  *copy = (Image){bytes, original.size, original.prelinked};
+  return CUDA_SUCCESS;
+}
+
+CUresult image_read_descriptor(int file, Image *image) {
+  struct stat facts;
+  if (fstat(file, &facts) || facts.st_size > MAX_IMAGE_SIZE) return CUDA_ERROR_INVALID_IMAGE;
+  char *bytes = calloc(1, facts.st_size + 1);
+  if (!bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (TEMP_FAILURE_RETRY(pread(file, bytes, facts.st_size, 0)) != facts.st_size) {
+    free(bytes);
+    return CUDA_ERROR_INVALID_IMAGE;
+  }
+  *image = (Image){bytes, facts.st_size, NULL};
+  return CUDA_SUCCESS;
+}
+
+CUresult image_read(const char *path, Image *image) {
+  if (!path) return CUDA_ERROR_INVALID_VALUE;
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return CUDA_ERROR_FILE_NOT_FOUND;
+  CUresult result = image_read_descriptor(file, image);
+  close(file);
+  return result;
+}
+
+// A damaged cubin has none: the driver is left to refuse it.
+static bool cubin_has_managed(const char *bytes, size_t size) {
+  const Range whole = {0, size};
+  const Elf64_Ehdr *elf = (const Elf64_Ehdr *)bytes;
+  if (size < sizeof *elf || !range_holds(whole, elf->e_shoff, sizeof(Elf64_Shdr))) return false;
+  const Elf64_Shdr *sections = (const Elf64_Shdr *)(bytes + elf->e_shoff);
+  size_t count = count_sections(elf, sections);
+  if (count > (size - elf->e_shoff) / sizeof *sections) return false;
+  for (const Elf64_Shdr *table = sections; table < sections + count; table++) {
+    if (table->sh_type != SHT_SYMTAB || !range_holds(whole, table->sh_offset, table->sh_size)) continue;
+    const Elf64_Sym *symbols = (const Elf64_Sym *)(bytes + table->sh_offset);
+    for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++)
+      if (symbols[i].st_other & SYMBOL_MANAGED && ELF64_ST_TYPE(symbols[i].st_info) != STT_FUNC) return true;
+  }
+  return false;
+}
+
+static bool code_has_managed(const char *bytes, size_t size) {
+  if (size >= SELFMAG && is_cubin(bytes)) return cubin_has_managed(bytes, size);
+  return memmem(bytes, size, ".managed", strlen(".managed"));
+}
+
+// Host code is the same for all architectures, so each entry has the same managed variables.
+static bool fatbin_may_have_managed(const char *bytes, size_t size) {
+  const Range whole = {0, size};
+  bool unread = false;
+  for (size_t at = ((const FatbinHeader *)bytes)->header_size; range_holds(whole, at, sizeof(FatbinEntry));) {
+    const FatbinEntry *entry = (const FatbinEntry *)(bytes + at);
+    if (!entry->header_size || !range_holds(whole, at + entry->header_size, entry->size)) break;
+    if (entry->kind == ENTRY_PTX || entry->kind == ENTRY_CUBIN) {
+      if (!(entry->flags & ENTRY_COMPRESSED))
+        return code_has_managed(bytes + at + entry->header_size, entry->size);
+      unread = true;
+    }
+    at += entry->header_size + entry->size;
+  }
+  return unread;
+}
+
+bool image_may_have_managed(Image image) {
+  bool is_fatbin = image.size >= sizeof(FatbinHeader) && starts_with(image.bytes, FATBIN_MAGIC);
+  return (is_fatbin ? fatbin_may_have_managed : code_has_managed)(image.bytes, image.size);
+}

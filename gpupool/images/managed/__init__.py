@@ -1,0 +1,44 @@
+"""Rewrites an image so that its __managed__ variables lie at given addresses.
+
+Every reference to one becomes its address. Under its name there stays a plain variable that nothing uses,
+into which the loader puts the initial value, pointers and all. Without such a value it shrinks to a byte.
+"""
+
+from collections.abc import Mapping
+
+from gpupool.images import ImageError, elf, fatbin
+from gpupool.images.managed import in_cubin, in_ptx
+from gpupool.images.managed.variable import Variable
+
+
+def variables(image: bytes) -> list[Variable]:
+    found: dict[str, Variable] = {}
+    for entry in fatbin.entries(image):
+        if entry.kind == fatbin.Kind.PTX:
+            listed = in_ptx.variables(entry.text())
+        elif entry.kind == fatbin.Kind.CUBIN:
+            with elf.reading():
+                listed = in_cubin.variables(elf.Elf(entry.content()))
+        else:
+            continue
+        for name, size, has_value in listed:
+            known = found.get(name, Variable(name, 0, False))
+            found[name] = Variable(name, max(size, known.size), has_value or known.has_value)
+    return list(found.values())
+
+
+def rewrite(image: bytes, addresses: Mapping[str, int]) -> bytes:
+    """An entry that cannot be rewritten is left out, so that the driver picks another or says that none fits."""
+    contents, reason = [], ImageError("it holds neither PTX nor a cubin")
+    for entry in fatbin.entries(image):
+        try:
+            if entry.kind == fatbin.Kind.PTX:
+                contents.append((entry, in_ptx.rewrite(entry.text(), addresses).encode("latin-1") + b"\0"))
+            elif entry.kind == fatbin.Kind.CUBIN:
+                with elf.reading():
+                    contents.append((entry, in_cubin.rewrite(elf.Elf(entry.content()), addresses)))
+        except ImageError as error:
+            reason = error
+    if not contents:
+        raise reason
+    return fatbin.rebuild(image, contents)
