@@ -9,7 +9,9 @@
 static Outcome latest;
 static char *parts[OUTCOME_PARTS];
 
-static void *open_log(Jit *jit, OutcomePart log, uint32_t size) { return jit->logs[log] = allocate(size + 1); }
+static void *open_log(Jit *jit, OutcomePart log, uint32_t size) {
+  return jit->logs[log] = allocate(size + 1);
+}
 
 CUresult jit_open(Jit *jit, JitOptions given) {
   uint32_t info_size = given.values[CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES];

@@ -48,8 +48,8 @@ static CUresult add_variable(Variables *variables, const Object *module, const c
   if (result == CUDA_ERROR_NOT_FOUND) return CUDA_SUCCESS;  // it is in the code for another architecture
   TRY(result);
   variables->all = grown(variables->all, variables->count, sizeof *variables->all);
-  variables->all[variables->count++] =
-      (Variable){.here = {address, size}, .module = module->id, .name = strcpy(allocate(strlen(name) + 1), name)};
+  variables->all[variables->count++] = (Variable){
+      .here = {address, size}, .module = module->id, .name = strcpy(allocate(strlen(name) + 1), name)};
   return CUDA_SUCCESS;
 }
 

@@ -102,4 +102,11 @@ def _walk(image: memoryview) -> Iterator[Entry]:
         if header < _ENTRY.size or position > end or packed > size:
             raise ImageError("a fatbin entry's sizes do not fit")
         length = packed if flags & (_LZ4 | _ZSTD) else size
-        yield Entry(kind, architecture, image[start : start + length], flags, plain, bytes(image[start - header : start]))
+        yield Entry(
+            kind,
+            architecture,
+            image[start : start + length],
+            flags,
+            plain,
+            bytes(image[start - header : start]),
+        )

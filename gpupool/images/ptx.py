@@ -21,7 +21,9 @@ _PIECE = re.compile(
     re.VERBOSE,
 )
 _LINKAGE = re.compile(r"\.(visible|weak|common|extern)\b\s*")
-_FUNCTION = re.compile(r"\.(entry|func)\s*(?:\.attribute\s*\(.*?\)\s*\)?\s*)?(?:\([^()]*\)\s*)?([\w$%]+)", re.S)
+_FUNCTION = re.compile(
+    r"\.(entry|func)\s*(?:\.attribute\s*\(.*?\)\s*\)?\s*)?(?:\([^()]*\)\s*)?([\w$%]+)", re.S
+)
 _SPACE = re.compile(r"\.(global|const|shared|local|param|reg)\b")
 _QUALIFIERS = re.compile(r"(?:\s*\.attribute\s*\([^;]*?\)|\s*\.align\s+\w+|\s*\.\w+)*")
 _INNERMOST_BRACES = re.compile(r"\{[^{}]*\}")

@@ -96,6 +96,6 @@ def test_the_command_answers_each_image_before_the_next(images):
         found = [f"variable {name}" for name in VARIABLES]
         assert ask(images["zstd"]) == found
         assert ask(b"hello\0") == ["unreadable the image is not a fatbin, a cubin or PTX"]
-        assert ask(images["heap ptx"] + b"\0") == ["uses malloc", *found]
+        assert ask(images["heap ptx"] + b"\0") == ["uses malloc touch", *found]
         assert ask(b".version 8.0\n\0") == []
     assert reader.returncode == 0

@@ -80,7 +80,9 @@ CUresult translate_quietly(const void *image, size_t size, const char *kernel, c
   FILE *input = open_scratch(), *output = open_scratch();
   bool prepared = input && output && fwrite(image, 1, size, input) == size && fseek(input, 0, SEEK_SET) == 0;
   int error = prepared ? run(python, kernel, input, output) : errno;
-  if (error) snprintf(path, PATH_MAX, "the CPU device cannot start %s (%s). Check GPUPOOL_PYTHON.", python, strerror(error));
+  if (error)
+    snprintf(path, PATH_MAX, "the CPU device cannot start %s (%s). Check GPUPOOL_PYTHON.", python,
+             strerror(error));
   CUresult status = error ? CUDA_ERROR_OPERATING_SYSTEM : read_answer(output, path);
   if (input) fclose(input);
   if (output) fclose(output);

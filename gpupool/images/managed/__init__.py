@@ -28,7 +28,7 @@ def variables(image: bytes) -> list[Variable]:
 
 
 def rewrite(image: bytes, addresses: Mapping[str, int]) -> bytes:
-    """An entry that cannot be rewritten is left out, so that the driver picks another or says that none fits."""
+    """An entry that cannot be rewritten is left out, so the driver picks another or says that none fits."""
     contents, reason = [], ImageError("it holds neither PTX nor a cubin")
     for entry in fatbin.entries(image):
         try:

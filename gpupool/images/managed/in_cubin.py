@@ -67,4 +67,6 @@ def _apply(image: bytearray, section: elf.Section, relocation: elf.Relocation, a
     addend = relocation.addend
     if addend is None:
         addend = int.from_bytes(image[place], "little") << field.shift
-    image[place] = (((address + addend) >> field.shift) % (1 << 8 * field.size)).to_bytes(field.size, "little")
+    image[place] = (((address + addend) >> field.shift) % (1 << 8 * field.size)).to_bytes(
+        field.size, "little"
+    )

@@ -25,14 +25,14 @@ typedef struct {
 #define JIT_BIT(option) (1ULL << (option))
 #define JIT_LOG_BUFFERS (JIT_BIT(CU_JIT_INFO_LOG_BUFFER) | JIT_BIT(CU_JIT_ERROR_LOG_BUFFER))
 // Those that the driver answers through.
-#define JIT_OUTPUTS                                                                              \
-  (JIT_BIT(CU_JIT_THREADS_PER_BLOCK) | JIT_BIT(CU_JIT_WALL_TIME) |                               \
+#define JIT_OUTPUTS                                                \
+  (JIT_BIT(CU_JIT_THREADS_PER_BLOCK) | JIT_BIT(CU_JIT_WALL_TIME) | \
    JIT_BIT(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES) | JIT_BIT(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES))
 // Those that point to lists, and so cannot travel, with the lists' lengths.
-#define JIT_LISTS                                                                                \
-  (JIT_BIT(CU_JIT_GLOBAL_SYMBOL_NAMES) | JIT_BIT(CU_JIT_GLOBAL_SYMBOL_ADDRESSES) |               \
-   JIT_BIT(CU_JIT_GLOBAL_SYMBOL_COUNT) | JIT_BIT(CU_JIT_REFERENCED_KERNEL_NAMES) |               \
-   JIT_BIT(CU_JIT_REFERENCED_KERNEL_COUNT) | JIT_BIT(CU_JIT_REFERENCED_VARIABLE_NAMES) |         \
+#define JIT_LISTS                                                                        \
+  (JIT_BIT(CU_JIT_GLOBAL_SYMBOL_NAMES) | JIT_BIT(CU_JIT_GLOBAL_SYMBOL_ADDRESSES) |       \
+   JIT_BIT(CU_JIT_GLOBAL_SYMBOL_COUNT) | JIT_BIT(CU_JIT_REFERENCED_KERNEL_NAMES) |       \
+   JIT_BIT(CU_JIT_REFERENCED_KERNEL_COUNT) | JIT_BIT(CU_JIT_REFERENCED_VARIABLE_NAMES) | \
    JIT_BIT(CU_JIT_REFERENCED_VARIABLE_COUNT))
 #define MAX_JIT_LOG (1 << 20)
 

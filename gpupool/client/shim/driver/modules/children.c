@@ -1,4 +1,5 @@
 // A module's functions and variables, by name.
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 

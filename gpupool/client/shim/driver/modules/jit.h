@@ -17,7 +17,7 @@ pthread_mutex_t *outcome_lock(Vgpu *vgpu);
 void outcome_unlock(pthread_mutex_t **lock);
 
 // As ENTER. Until the block ends, no other thread's call replaces the executor's outcome.
-#define ENTER_FOR_OUTCOME(name, vgpu)                                                         \
+#define ENTER_FOR_OUTCOME(name, vgpu)                                                      \
   pthread_mutex_t *outcome_ __attribute__((cleanup(outcome_unlock))) = outcome_lock(vgpu); \
   ENTER(name, vgpu)
 

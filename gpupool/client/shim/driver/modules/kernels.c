@@ -1,4 +1,5 @@
 // A library's kernels. Each stands for a function in every context.
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,8 +108,9 @@ static CUresult kernel_find(const void *handle, LibraryKernel **kernel) {
 }
 
 static CUresult apply(CUfunction function, const KernelSetting *setting) {
-  return setting->attribute == CACHE_CONFIG ? cuFuncSetCacheConfig(function, setting->value)
-                                            : cuFuncSetAttribute(function, setting->attribute, setting->value);
+  return setting->attribute == CACHE_CONFIG
+             ? cuFuncSetCacheConfig(function, setting->value)
+             : cuFuncSetAttribute(function, setting->attribute, setting->value);
 }
 
 static CUresult instantiate(LibraryKernel *kernel, Context *context, CUfunction *function) {

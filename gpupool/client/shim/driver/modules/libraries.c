@@ -128,8 +128,9 @@ static CUresult read_options(unsigned count, CUlibraryOption *options, void **va
   return CUDA_SUCCESS;
 }
 
-CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options, void **jit_values,
-                           unsigned jit_count, CUlibraryOption *options, void **values, unsigned count) {
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
+                           void **jit_values, unsigned jit_count, CUlibraryOption *options, void **values,
+                           unsigned count) {
   bool is_preserved;
   TRY(session_check());
   if (!library || !image) return CUDA_ERROR_INVALID_VALUE;

@@ -64,7 +64,8 @@ CUresult cuLinkAddFile_v2(CUlinkState handle, CUjitInputType type, const char *p
                           CUjit_option *options, void **values) {
   Image file;
   TRY(image_read(path, &file));
-  CUresult result = cuLinkAddData_v2(handle, type, (void *)file.bytes, file.size, path, count, options, values);
+  CUresult result =
+      cuLinkAddData_v2(handle, type, (void *)file.bytes, file.size, path, count, options, values);
   free((void *)file.bytes);
   return result;
 }

@@ -13,6 +13,8 @@
 #define VARIABLE_ALIGNMENT 256
 #define ATTACH_GLOBAL 1
 
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags);
+
 const ManagedVariable *managed_find(const ManagedVariable *list, const char *name) {
   while (list && strcmp(list->name, name)) list = list->next;
   return list;
@@ -40,8 +42,8 @@ static FILE *open_scratch(void) {
 static CUresult ask_wrapper(int wrapper, FILE *question, Image *answer) {
   Message message;
   bool written = !fflush(question) && !ferror(question);
-  bool answered = written && session_say(wrapper, SAY_IMAGE, 0, fileno(question)) &&
-                  session_hear(wrapper, &message);
+  bool answered =
+      written && session_say(wrapper, SAY_IMAGE, 0, fileno(question)) && session_hear(wrapper, &message);
   fclose(question);
   if (!answered) return written ? LINK_LOST : CUDA_ERROR_OUT_OF_MEMORY;
   if (message.descriptor_count != 1) return CUDA_ERROR_NOT_SUPPORTED;
@@ -51,7 +53,8 @@ static CUresult ask_wrapper(int wrapper, FILE *question, Image *answer) {
 }
 
 // Each line is `SIZE HAS_VALUE NAME`. Until they are allocated, the new ones' addresses are offsets.
-static CUresult read_listing(char *listing, const ManagedVariable *known, ManagedVariable **end, size_t *total) {
+static CUresult read_listing(char *listing, const ManagedVariable *known, ManagedVariable **end,
+                             size_t *total) {
   for (char *line; (line = strsep(&listing, "\n")) && *line;) {
     size_t size = strtoull(line, &line, 10);
     bool has_value = strtoul(line, &line, 10);
