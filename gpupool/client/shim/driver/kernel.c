@@ -2,10 +2,11 @@
 #include "kernel.h"
 
 #include "forwarders.h"
+#include "modules.h"
 #include "work.h"
 
 CUresult function_resolve(CUfunction handle, Context *context, Function *function) {
-  TRY(handle_find(handle, KIND_FUNCTION, &context, &function->id));
+  TRY(function_find(handle, &context, &function->id));
   function->handle = handle_of(function->id);
   function->context = context;
   function->kernel = handle_entry(function->id)->detail;

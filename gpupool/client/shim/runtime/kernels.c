@@ -44,10 +44,6 @@ EXPORT cudaError_t __cudaGetKernel(Symbol **kernel, const void *host_function) {
   return report(*kernel ? cudaSuccess : cudaErrorInvalidDeviceFunction);
 }
 
-static int kernel_function(const void *kernel, CUfunction *function) {
-  return find_function(registered_kernel(kernel), function);
-}
-
 static cudaError_t launch(CUfunction function, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
                           cudaStream_t stream) {
   if (shared_bytes > UINT32_MAX) return report(cudaErrorInvalidValue);
