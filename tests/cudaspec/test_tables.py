@@ -6,9 +6,10 @@ import sys
 import pytest
 
 from gpupool import native
-from gpupool.cudaspec import abi, served
+from gpupool.cudaspec import abi, layouts, served
 from gpupool.cudaspec.generate.calls import RowError, describe
 from gpupool.cudaspec.rows import Mode, Out, Row
+from tools.read_layouts import read_layout
 from tools.toolkit import CUDA_12, cuda_12_root, runtime_library
 
 
@@ -27,6 +28,15 @@ needs_cuda_12 = pytest.mark.skipif(not CUDA_12.exists(), reason="needs CUDA 12, 
 @needs_cuda_12
 def test_the_committed_differences_are_those_of_cuda_12s_headers():
     subprocess.run([sys.executable, "-m", "tools.compare_runtimes", "--check"], check=True)
+
+
+def test_the_layout_of_the_pinned_static_runtime_is_recorded():
+    assert read_layout(runtime_library().with_name("libcudart_static.a")) in layouts.load()
+
+
+def test_no_recorded_layout_can_be_taken_for_another():
+    for layout in layouts.load():
+        assert layouts.recognise([4096 + offset for offset in layout.entries.values()]) == (layout, 4096)
 
 
 def test_the_runtime_shim_has_each_symbol_of_the_real_runtime_with_its_version():

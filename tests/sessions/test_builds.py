@@ -8,7 +8,13 @@ from functools import cache
 import pytest
 
 from tests.sessions.runs import Run
-from tests.support.builds import LIBRARY, build_portable, build_static, build_with_cuda_12
+from tests.support.builds import (
+    LIBRARY,
+    build_portable,
+    build_static,
+    build_with_cuda_12,
+    strip_beyond_recognition,
+)
 from tools.toolkit import runtime_library
 
 BUILDS = ["static", "static-rdc-no-pie-per-thread", "shared-per-thread", "static-12", "shared-12-per-thread"]
@@ -73,9 +79,14 @@ def test_a_newer_runtimes_entry_point_is_refused_by_name(pool, portable, tmp_pat
     assert "gave 801" in run.stderr
 
 
-def test_a_stripped_runtime_is_named_with_the_ways_out(pool, portable, tmp_path):
-    subprocess.run(["strip", portable("static"), "-o", tmp_path / "bare"], check=True)
-    run = Run(pool, tmp_path / "bare")
+@pytest.mark.parametrize("build", ["static", "static-12"])
+def test_a_stripped_runtime_of_a_known_release_is_served(pool, device, portable, build, tmp_path):
+    subprocess.run(["strip", portable(build), "-o", tmp_path / "bare"], check=True)
+    run_moved(pool, device, tmp_path / "bare")
+
+
+def test_any_other_stripped_runtime_is_named_with_the_ways_out(pool, portable, tmp_path):
+    run = Run(pool, strip_beyond_recognition(portable("static"), tmp_path / "bare"))
     assert (run.finish(), run.stdout) == (1, "")
     (line,) = run.complaints
     assert line.startswith("gpupool: bare needs") and "do not strip it" in line and "-cudart shared" in line

@@ -3,7 +3,9 @@
 `python -m tests.support.builds` builds those of CUDA 12 ahead, for a machine that lacks its nvcc.
 """
 
+import re
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -49,6 +51,19 @@ def build_portable(build: str, folder: Path) -> Path:
         "static-rdc-no-pie-per-thread": ["-rdc=true", "-Xcompiler", "-no-pie", *PER_THREAD],
     }
     return build_static("portable", folder / build, *flags[build])
+
+
+def strip_beyond_recognition(program: Path, output: Path) -> Path:
+    """As if its runtime were of an unknown release: one function seems to start a byte later."""
+    subprocess.run(["strip", program, "-o", output], check=True)
+    listing = subprocess.check_output(["objdump", "--section-headers", "--syms", program], text=True)
+    address, offset = re.search(r"\.eh_frame_hdr +\w+ +(\w+) +\w+ +(\w+)", listing).groups()
+    distance = int(re.search(r"(\w+) .* cudaGraphicsMapResources\n", listing)[1], 16) - int(address, 16)
+    content = bytearray(output.read_bytes())
+    place = content.index(struct.pack("<i", distance), int(offset, 16))
+    struct.pack_into("<i", content, place, distance + 1)
+    output.write_bytes(content)
+    return output
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from gpupool.cudaspec.generate import (
     nvml,
     runtime_12,
     senders,
+    static_runtime,
     twins,
 )
 from gpupool.cudaspec.generate.calls import describe
@@ -36,9 +37,7 @@ def generate(folder: Path) -> None:
         "driver_twins.c": twins.source("cuda_abi.h", driver_served, driver_abi.functions, exported=True),
         "runtime_exports.c": exports.unserved(runtime_abi, runtime_served),
         "runtime_twins.c": twins.source("cudart_abi.h", runtime_served, runtime_abi.functions, exported=True),
-        "runtime_symbols.h": exports.symbol_lists(
-            {f"runtime_{major}_symbols": served.all_runtime_symbols(major) for major in (12, 13)}
-        ),
+        **static_runtime.files(),
         **runtime_12.files(),
     }
     for name, text in files.items():

@@ -20,13 +20,3 @@ def lookup_table(abi: Abi) -> str:
         since = abi.versions[call][symbol]
         entries.append(f'{{"{call}", {since}, {per_thread}, {symbol}}},')
     return f"{block('const EntryPoint entry_points[] =', [*entries, '{0}'])};\n"
-
-
-def symbol_lists(lists: dict[str, list[str]]) -> str:
-    """Sorted names, in arrays that cost the loader no relocations."""
-    longest = max(len(name) for names in lists.values() for name in names)
-    arrays = [
-        block(f"static const SymbolName {title}[] =", [f'"{name}",' for name in sorted(names)]) + ";"
-        for title, names in lists.items()
-    ]
-    return "\n".join(["#pragma once", f"typedef char SymbolName[{longest + 1}];", *arrays, ""])

@@ -53,16 +53,26 @@ static const char *file_at(const void *code) {
   return basename(in_library ? object->l_name : program_invocation_name);
 }
 
+// NVIDIA's compilers ask only for the sake of a cache, and work without.
+static bool does_without_tables(const char *file) {
+  static const char *const stems[] = {"libnvrtc", "libnvJitLink", "libnvvm"};
+  for (size_t i = 0; i < sizeof stems / sizeof *stems; i++)
+    if (!strncmp(file, stems[i], strlen(stems[i]))) return true;
+  return false;
+}
+
 CUresult cuGetExportTable(const void **table, const CUuuid *id) {
   (void)id;
   static atomic_bool named;
+  const char *caller = file_at(__builtin_return_address(0));
   if (table) *table = NULL;
-  if (!atomic_exchange(&named, true))
+  if (!does_without_tables(caller) && !atomic_exchange(&named, true))
     gpupool_complain(
-        "%s needs the driver's private tables, which are not served. NVIDIA's libraries do, and so does a "
-        "static CUDA runtime that is stripped, or is not CUDA 12's or 13's. If it is yours, do not strip it, "
+        "%s needs the driver's private tables, which are not served. NVIDIA's libraries do, as does a static "
+        "CUDA runtime older than 12, or a stripped one of an unknown release. If it is yours, do not strip "
+        "it, "
         "or build it with `nvcc -cudart shared`; otherwise run it natively on a machine with a GPU.",
-        file_at(__builtin_return_address(0)));
+        caller);
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 

@@ -12,7 +12,7 @@
 
 typedef enum { ANOTHER_FILE, NO_RUNTIME, PERHAPS_A_RUNTIME } Finding;
 
-static Finding examine(int descriptor, const struct link_map *object) {
+static Finding examine(int descriptor, const struct link_map *object, ObjectFile *file) {
   Elf64_Ehdr header;
   Elf64_Phdr segments[64];
   if (pread(descriptor, &header, sizeof header, 0) != sizeof header) return ANOTHER_FILE;
@@ -23,6 +23,9 @@ static Finding examine(int descriptor, const struct link_map *object) {
     is_the_objects |=
         segment->p_type == PT_DYNAMIC && object->l_addr + segment->p_vaddr == (size_t)object->l_ld;
     has_aligned_block |= segment->p_type == PT_TLS && segment->p_align >= RUNTIME_TLS_ALIGNMENT;
+    if (segment->p_type != PT_GNU_EH_FRAME) continue;
+    file->unwind_index = file->base + segment->p_vaddr;
+    file->unwind_index_size = segment->p_memsz;
   }
   return !is_the_objects ? ANOTHER_FILE : has_aligned_block ? PERHAPS_A_RUNTIME : NO_RUNTIME;
 }
@@ -49,20 +52,21 @@ static void find_symbols(ObjectFile *file) {
 }
 
 static Finding try_path(const char *path, const struct link_map *object, ObjectFile *file) {
+  *file = (ObjectFile){.base = (uint8_t *)object->l_addr};
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return ANOTHER_FILE;
-  Finding finding = examine(descriptor, object);
+  Finding finding = examine(descriptor, object, file);
   struct stat status;
   if (finding == PERHAPS_A_RUNTIME && fstat(descriptor, &status) == 0) {
     void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (bytes != MAP_FAILED) *file = (ObjectFile){.bytes = bytes, .size = status.st_size};
+    if (bytes != MAP_FAILED) file->bytes = bytes;
+    file->size = status.st_size;
   }
   close(descriptor);
   return finding;
 }
 
 bool object_file_open(const struct link_map *object, ObjectFile *file) {
-  *file = (ObjectFile){0};
   // The program itself has no name. If it was started as `ld.so PROGRAM`, /proc names the loader.
   if (*object->l_name)
     try_path(object->l_name, object, file);

@@ -6,6 +6,9 @@
 typedef struct {
   const char *bytes;
   size_t size;
+  uint8_t *base;             // that its addresses count from, in memory
+  const void *unwind_index;  // in memory
+  size_t unwind_index_size;
   const Elf64_Sym *symbols;  // none if it is stripped
   size_t symbol_count;
   const char *names;

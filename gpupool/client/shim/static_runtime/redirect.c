@@ -1,19 +1,15 @@
 #include "redirect.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "entries.h"
 #include "links.h"
-#include "object_file.h"
-#include "runtime_symbols.h"
 
-#define FUNCTION_ALIGNMENT 16
 #define DRIVER_VERSION 13000
-#define CALL_OPCODE 0xe8
 
 typedef struct __attribute__((packed)) {
   uint8_t load[2];
@@ -33,82 +29,6 @@ typedef struct __attribute__((packed)) {
   int32_t version;
 } VersionArgument;
 
-typedef struct {
-  ObjectFile file;
-  uint8_t *base;
-  int version, major;
-  uint64_t start, end;  // of its entry points, from the base
-} Runtime;
-
-static const char *entry_name(const Runtime *runtime, const Elf64_Sym *symbol) {
-  const char *name = function_name(&runtime->file, symbol);
-  if (!name) return NULL;
-  const char *rest = name + (strncmp(name, "__", 2) ? 0 : 2);
-  // A dot marks a part that the compiler split off.
-  return !strncmp(rest, "cuda", 4) && rest[4] >= 'A' && rest[4] <= 'Z' && !strchr(rest, '.') ? name : NULL;
-}
-
-static const Elf64_Sym *find_entry(const Runtime *runtime, const char *wanted) {
-  for (size_t i = 0; i < runtime->file.symbol_count; i++) {
-    const char *name = entry_name(runtime, &runtime->file.symbols[i]);
-    if (name && !strcmp(name, wanted)) return &runtime->file.symbols[i];
-  }
-  return NULL;
-}
-
-// The version is written down only in code: a short function, called from cudaRuntimeGetVersion, stores it
-// with `movl $VERSION, (%rdi)`. Zero if that is not found.
-static int read_version(const Runtime *runtime, const Elf64_Sym *entry) {
-  enum { SHORT_FUNCTION = 32 };
-  const Elf64_Ehdr *header = (const void *)runtime->file.bytes;
-  if (entry->st_shndx >= header->e_shnum) return 0;
-  const Elf64_Shdr *text = (const Elf64_Shdr *)(runtime->file.bytes + header->e_shoff) + entry->st_shndx;
-  for (uint64_t at = entry->st_value; at + 5 <= entry->st_value + entry->st_size; at++) {
-    int32_t distance, version;
-    memcpy(&distance, runtime->base + at + 1, sizeof distance);
-    uint64_t callee = at + 5 + distance;
-    if (runtime->base[at] != CALL_OPCODE || callee % FUNCTION_ALIGNMENT ||
-        callee - text->sh_addr > text->sh_size - SHORT_FUNCTION)
-      continue;
-    const uint8_t *store = memmem(runtime->base + callee, SHORT_FUNCTION - sizeof version, "\xc7\x07", 2);
-    if (!store) continue;
-    memcpy(&version, store + 2, sizeof version);
-    if (version >= 1000 && version < 100000 && version % 10 == 0) return version;
-  }
-  return 0;
-}
-
-static bool identify(Runtime *runtime) {
-  const Elf64_Sym *entry = find_entry(runtime, "cudaRuntimeGetVersion");
-  if (!entry || !find_entry(runtime, "__cudaRegisterFatBinary")) return false;
-  runtime->version = read_version(runtime, entry);
-  runtime->major = runtime->version                                    ? runtime->version / 1000
-                   : find_entry(runtime, "cudaGetDeviceProperties_v2") ? 12
-                   : find_entry(runtime, "cudaLogsCurrent")            ? 13
-                                                                       : 0;
-  return runtime->major == 12 || runtime->major == 13;
-}
-
-static bool is_known(int major, const char *name) {
-  const SymbolName *names = major == 12 ? runtime_12_symbols : runtime_13_symbols;
-  size_t size = major == 12 ? sizeof runtime_12_symbols : sizeof runtime_13_symbols;
-  return bsearch(name, names, size / sizeof *names, sizeof *names, (__compar_fn_t)strcmp);
-}
-
-// The runtime is one run of code. A function in it with another name is from a newer release, whereas one
-// outside it is the program's own.
-static void find_extent(Runtime *runtime) {
-  runtime->start = UINT64_MAX;
-  for (size_t i = 0; i < runtime->file.symbol_count; i++) {
-    const Elf64_Sym *symbol = &runtime->file.symbols[i];
-    const char *name = entry_name(runtime, symbol);
-    if (!name || !is_known(runtime->major, name)) continue;
-    uint64_t end = symbol->st_value + (symbol->st_size > sizeof(Jump) ? symbol->st_size : sizeof(Jump));
-    if (symbol->st_value < runtime->start) runtime->start = symbol->st_value;
-    if (end > runtime->end) runtime->end = end;
-  }
-}
-
 // Returns the call to go on to.
 static const char *write_version(uint8_t **code, const char *name, int version) {
   if (!strcmp(name, "cudaRuntimeGetVersion")) {
@@ -124,44 +44,48 @@ static const char *write_version(uint8_t **code, const char *name, int version) 
   return per_thread ? "cudaGetDriverEntryPointByVersion_ptsz" : "cudaGetDriverEntryPointByVersion";
 }
 
-static bool overwrite(const Runtime *runtime, const Elf64_Sym *symbol, const char *name) {
-  uint8_t *code = runtime->base + symbol->st_value;
-  // The shortest functions fit a jump only with the padding that follows them.
-  if (symbol->st_size < sizeof(Jump) && symbol->st_value % FUNCTION_ALIGNMENT) return false;
-  if (runtime->version && symbol->st_size >= sizeof(VersionAnswer) + sizeof(Jump))
-    name = write_version(&code, name, runtime->version);
+static bool overwrite(const Runtime *runtime, Entry entry) {
+  if (entry.room < sizeof(Jump)) return false;
+  if (runtime->version && entry.room >= sizeof(VersionAnswer) + sizeof(Jump))
+    entry.name = write_version(&entry.code, entry.name, runtime->version);
   // movabs $LINK, %r11; jmp *(%r11)
-  Jump jump = {{0x49, 0xbb}, link_to(runtime->major, name), {0x41, 0xff, 0x23}};
-  if (jump.link) memcpy(code, &jump, sizeof jump);
+  Jump jump = {{0x49, 0xbb}, link_to(runtime->major, entry.name), {0x41, 0xff, 0x23}};
+  if (jump.link) memcpy(entry.code, &jump, sizeof jump);
   return jump.link;
 }
 
 static bool overwrite_all(const Runtime *runtime) {
-  uint8_t *pages = runtime->base + (runtime->start & -getpagesize());
-  size_t size = runtime->base + runtime->end - pages;
-  if (mprotect(pages, size, PROT_READ | PROT_WRITE)) return false;
-  bool complete = true;
-  for (size_t i = 0; i < runtime->file.symbol_count; i++) {
-    const Elf64_Sym *symbol = &runtime->file.symbols[i];
-    if (symbol->st_value < runtime->start || symbol->st_value >= runtime->end) continue;
-    const char *name = entry_name(runtime, symbol);
-    if (name) complete &= overwrite(runtime, symbol, name);
+  uintptr_t start = UINTPTR_MAX, end = 0;
+  for (const Entry *entry = runtime->entries; entry < runtime->entries + runtime->count; entry++) {
+    start = MIN(start, (uintptr_t)entry->code & -getpagesize());
+    end = MAX(end, (uintptr_t)entry->code + MIN(entry->room, sizeof(VersionAnswer) + sizeof(Jump)));
   }
-  return mprotect(pages, size, PROT_READ | PROT_EXEC) == 0 && complete;
+  if (mprotect((void *)start, end - start, PROT_READ | PROT_WRITE)) return false;
+  bool complete = true;
+  for (int i = 0; i < runtime->count; i++) complete &= overwrite(runtime, runtime->entries[i]);
+  return mprotect((void *)start, end - start, PROT_READ | PROT_EXEC) == 0 && complete;
+}
+
+// These need the private tables themselves, or reach into other processes' GPUs. Left alone, their runtimes
+// are refused at the first call, by the library's name.
+static bool is_nvidias(const char *path) {
+  static const char stems[][12] = {"libcublas", "libcudnn",    "libcufft",    "libcufile",   "libcupti",
+                                   "libcurand", "libcusolver", "libcusparse", "libcutensor", "libnccl",
+                                   "libnpp",    "libnvjpeg",   "libnvshmem"};
+  for (size_t i = 0; i < sizeof stems / sizeof *stems; i++)
+    if (!strncmp(basename(path), stems[i], strlen(stems[i]))) return true;
+  return false;
 }
 
 void redirect_static_runtime(const struct link_map *object) {
-  // NCCL's kernels reach into other processes' GPUs. Left alone, its runtime is refused, by name.
-  if (!strncmp(basename(object->l_name), "libnccl", strlen("libnccl"))) return;
-  Runtime runtime = {.base = (uint8_t *)object->l_addr};
-  if (!object_file_open(object, &runtime.file)) return;
-  if (identify(&runtime)) {
-    find_extent(&runtime);
-    if (!overwrite_all(&runtime))
-      dprintf(STDERR_FILENO,
-              "gpupool: cannot redirect the CUDA runtime that is linked into %s (%m). "
-              "Build it with `nvcc -cudart shared`.\n",
-              *object->l_name ? object->l_name : "this program");
-  }
-  object_file_close(&runtime.file);
+  static Runtime runtime;  // the loader's lock is held
+  ObjectFile file;
+  if (is_nvidias(object->l_name) || !object_file_open(object, &file)) return;
+  runtime.count = 0;
+  if ((find_by_symbols(&file, &runtime) || find_by_layout(&file, &runtime)) && !overwrite_all(&runtime))
+    dprintf(STDERR_FILENO,
+            "gpupool: cannot redirect the CUDA runtime that is linked into %s (%m). "
+            "Build it with `nvcc -cudart shared`.\n",
+            *object->l_name ? object->l_name : "this program");
+  object_file_close(&file);
 }

@@ -1,0 +1,86 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "entries.h"
+#include "runtime_symbols.h"
+
+#define CALL_OPCODE 0xe8
+
+static const char *entry_name(const ObjectFile *file, const Elf64_Sym *symbol) {
+  const char *name = function_name(file, symbol);
+  if (!name) return NULL;
+  const char *rest = name + (strncmp(name, "__", 2) ? 0 : 2);
+  // A dot marks a part that the compiler split off.
+  return !strncmp(rest, "cuda", 4) && rest[4] >= 'A' && rest[4] <= 'Z' && !strchr(rest, '.') ? name : NULL;
+}
+
+static const Elf64_Sym *find_entry(const ObjectFile *file, const char *wanted) {
+  for (const Elf64_Sym *symbol = file->symbols; symbol < file->symbols + file->symbol_count; symbol++) {
+    const char *name = entry_name(file, symbol);
+    if (name && !strcmp(name, wanted)) return symbol;
+  }
+  return NULL;
+}
+
+// The version is written down only in code: a short function, called from cudaRuntimeGetVersion, stores it
+// with `movl $VERSION, (%rdi)`. Zero if that is not found.
+static int read_version(const ObjectFile *file, const Elf64_Sym *entry) {
+  enum { SHORT_FUNCTION = 32 };
+  const Elf64_Ehdr *header = (const void *)file->bytes;
+  if (entry->st_shndx >= header->e_shnum) return 0;
+  const Elf64_Shdr *text = (const Elf64_Shdr *)(file->bytes + header->e_shoff) + entry->st_shndx;
+  for (uint64_t at = entry->st_value; at + 5 <= entry->st_value + entry->st_size; at++) {
+    int32_t distance, version;
+    memcpy(&distance, file->base + at + 1, sizeof distance);
+    uint64_t callee = at + 5 + distance;
+    if (file->base[at] != CALL_OPCODE || callee % FUNCTION_ALIGNMENT ||
+        callee - text->sh_addr > text->sh_size - SHORT_FUNCTION)
+      continue;
+    const uint8_t *store = memmem(file->base + callee, SHORT_FUNCTION - sizeof version, "\xc7\x07", 2);
+    if (!store) continue;
+    memcpy(&version, store + 2, sizeof version);
+    if (version >= 1000 && version < 100000 && version % 10 == 0) return version;
+  }
+  return 0;
+}
+
+static bool identify(const ObjectFile *file, Runtime *runtime) {
+  const Elf64_Sym *entry = find_entry(file, "cudaRuntimeGetVersion");
+  if (!entry || !find_entry(file, "__cudaRegisterFatBinary")) return false;
+  runtime->version = read_version(file, entry);
+  runtime->major = runtime->version                                 ? runtime->version / 1000
+                   : find_entry(file, "cudaGetDeviceProperties_v2") ? 12
+                   : find_entry(file, "cudaLogsCurrent")            ? 13
+                                                                    : 0;
+  return runtime->major == 12 || runtime->major == 13;
+}
+
+static bool is_known(int major, const char *name) {
+  const SymbolName *names = major == 12 ? runtime_12_symbols : runtime_13_symbols;
+  size_t size = major == 12 ? sizeof runtime_12_symbols : sizeof runtime_13_symbols;
+  return bsearch(name, names, size / sizeof *names, sizeof *names, (__compar_fn_t)strcmp);
+}
+
+// The runtime is one run of code. A function in it with another name is from a newer release, whereas one
+// outside it is the program's own.
+bool find_by_symbols(const ObjectFile *file, Runtime *runtime) {
+  if (!identify(file, runtime)) return false;
+  const Elf64_Sym *end = file->symbols + file->symbol_count;
+  uint64_t first = UINT64_MAX, last = 0;
+  for (const Elf64_Sym *symbol = file->symbols; symbol < end; symbol++) {
+    const char *name = entry_name(file, symbol);
+    if (!name || !is_known(runtime->major, name)) continue;
+    if (symbol->st_value < first) first = symbol->st_value;
+    if (symbol->st_value > last) last = symbol->st_value;
+  }
+  for (const Elf64_Sym *symbol = file->symbols; symbol < end && runtime->count < MAX_ENTRIES; symbol++) {
+    const char *name =
+        symbol->st_value >= first && symbol->st_value <= last ? entry_name(file, symbol) : NULL;
+    // The shortest functions fit a jump only with the padding that follows them.
+    uint64_t padded_end = (symbol->st_value + symbol->st_size + FUNCTION_ALIGNMENT - 1) & -FUNCTION_ALIGNMENT;
+    if (name)
+      runtime->entries[runtime->count++] =
+          (Entry){name, file->base + symbol->st_value, padded_end - symbol->st_value};
+  }
+  return true;
+}
