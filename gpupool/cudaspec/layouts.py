@@ -1,7 +1,7 @@
 """Where the entry points lie in each known release of the static runtime.
 
-A stripped file has no symbols, but still lists where its functions start, for unwinding. The runtime is linked
-as one piece, so some 400 starts at just the recorded distances identify the release, and name each of them.
+A stripped file has no symbols, but still lists where its functions start, for unwinding. The runtime is
+linked as one piece, so some 400 starts at just the recorded distances identify the release, and name each.
 `python -m tools.read_layouts` adds releases.
 """
 

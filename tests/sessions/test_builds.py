@@ -48,8 +48,6 @@ def run_moved(pool, device, *command):
 
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_build_gives_its_native_results(pool, device, portable, build):
-    if "rdc" in build and device == "cpu":
-        pytest.skip("the CPU device needs PTX, which linked device code lacks")
     run_moved(pool, device, portable(build))
 
 
