@@ -14,7 +14,13 @@ from tools.toolkit import toolkit_root
 
 PROGRAMS = Path(__file__).parent.parent / "programs" / "python"
 EXPECTED = Path(__file__).parent / "expected"
-MODULES = {"pycuda": "pycuda", "numba": "numba_cuda", "cuda_python": "cuda.bindings", "cupy": "cupy"}
+MODULES = {
+    "pycuda": "pycuda",
+    "numba": "numba_cuda",
+    "cuda_python": "cuda.bindings",
+    "cuda_python_runtime": "cuda.bindings",
+    "cupy": "cupy",
+}
 
 
 @cache
