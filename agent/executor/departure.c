@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "arrays/contents.h"
+#include "arrays/textures.h"
 #include "clock.h"
 #include "dispatch.h"
 #include "downloads.h"
@@ -58,10 +60,11 @@ static CUresult replay_settings(Departure *departure, const Object *object, cons
 static CUresult replay_journal(Departure *departure) {
   TRY(replay_settings(departure, NULL, journal.context_settings));
   for (Object *object = journal.oldest; object; object = object->newer) {
+    if (object->kind == KIND_TEXTURE) continue;
     TRY(replay(departure, object, object->creation));
     TRY(replay_settings(departure, object, object->settings));
   }
-  return CUDA_SUCCESS;
+  return textures_send(departure);
 }
 
 static CUresult send_memory(Departure *departure) {
@@ -95,6 +98,7 @@ static CUresult send_state(Departure *departure, Variables *variables) {
   TRY(send_gpDigestMemory(&departure->destination, key, &there));
   if (memcmp(&here, &there, sizeof here))
     return refuse(departure, "the memory that arrived differs from what was sent");
+  TRY(arrays_send(departure, key));
   return clock_carry_events(&departure->destination);
 }
 
