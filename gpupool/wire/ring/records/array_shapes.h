@@ -64,6 +64,19 @@ static inline unsigned element_size(CUarray_format format, unsigned channels) {
   return fits ? known.bytes * channels : 0;
 }
 
+// What a resource view makes of an array's elements. Compressed blocks are read as fractions or as floats.
+static inline ChannelFormat view_format(CUresourceViewFormat format) {
+  static const CUarray_format plain[] = {
+      CU_AD_FORMAT_UNSIGNED_INT8,  CU_AD_FORMAT_SIGNED_INT8,  CU_AD_FORMAT_UNSIGNED_INT16,
+      CU_AD_FORMAT_SIGNED_INT16,   CU_AD_FORMAT_UNSIGNED_INT32, CU_AD_FORMAT_SIGNED_INT32,
+      CU_AD_FORMAT_HALF,           CU_AD_FORMAT_FLOAT};
+  // Each has three views: of one, two and four channels.
+  unsigned index = (format - CU_RES_VIEW_FORMAT_UINT_1X8) / 3u;
+  if (index < sizeof plain / sizeof *plain) return channel_format(plain[index]);
+  bool floats = format == CU_RES_VIEW_FORMAT_UNSIGNED_BC6H || format == CU_RES_VIEW_FORMAT_SIGNED_BC6H;
+  return channel_format(floats ? CU_AD_FORMAT_HALF : CU_AD_FORMAT_UNORM_INT8X4);
+}
+
 static inline Extent array_extent(const CUDA_ARRAY3D_DESCRIPTOR *shape) {
   return (Extent){shape->Width * element_size(shape->Format, shape->NumChannels), MAX(shape->Height, 1),
                   MAX(shape->Depth, 1)};
