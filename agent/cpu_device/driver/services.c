@@ -1,5 +1,6 @@
 #include "services.h"
 
+#include "arrays/textures.h"
 #include "heap.h"
 #include "memory.h"
 #include "pinned.h"
@@ -71,4 +72,7 @@ const Services services = {
     .fail_assertion = print_failed_assertion,
     .allocate = heap_allocate,
     .release = release,
+    .read_texture = texture_read,
+    .query_texture = texture_query,
+    .locate_in_surface = surface_locate,
 };

@@ -53,6 +53,21 @@ typedef struct {
   uint32_t x, y, z;
 } Triple;
 
+// The operands of a tex or tld4 instruction.
+typedef struct {
+  uint64_t handle;
+  uint32_t axes, layer;
+  uint32_t channel;  // that it gathers
+  bool is_cube, gathers, has_indices, has_gradients;
+  float at[3];
+  int32_t indices[3], offset[3];
+  float level, gradients[2][3];
+} TextureRead;
+
+typedef enum { QUERY_WIDTH, QUERY_HEIGHT, QUERY_DEPTH, QUERY_LAYERS, QUERY_LEVELS } TextureQuery;
+// What an access outside a surface does.
+typedef enum { BOUNDARY_TRAP, BOUNDARY_CLAMP, BOUNDARY_ZERO } Boundary;
+
 typedef struct Services Services;
 
 // A thread lets the others of its block run after this many turns of a loop.
@@ -88,6 +103,10 @@ struct Services {
       __attribute__((noreturn));
   uint64_t (*allocate)(uint64_t size);
   void (*release)(Thread *, uint64_t address);
+  void (*read_texture)(Thread *, const TextureRead *, uint32_t texel[4]);
+  uint32_t (*query_texture)(Thread *, uint64_t handle, bool is_surface, TextureQuery, uint32_t level);
+  // The first coordinate is in bytes. Null if a load is to give zero, and a store to do nothing.
+  uint8_t *(*locate_in_surface)(Thread *, uint64_t handle, const int32_t at[3], uint32_t size, Boundary);
 };
 
 // Each kernel's library exports one, as `gpupool_kernel`.

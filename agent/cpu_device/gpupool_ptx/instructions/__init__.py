@@ -1,6 +1,6 @@
 """One translator for each PTX instruction. Each returns a single C statement."""
 
-from gpupool_ptx.instructions import compare, control, convert, floating, integer, memory, warp
+from gpupool_ptx.instructions import compare, control, convert, floating, integer, memory, textures, warp
 from gpupool_ptx.operation import Operation
 from gpupool_ptx.values import HALVES, REALS
 
@@ -10,6 +10,7 @@ _TRANSLATORS = {
     **convert.TRANSLATORS,
     **integer.TRANSLATORS,
     **memory.TRANSLATORS,
+    **textures.TRANSLATORS,
     **warp.TRANSLATORS,
 }
 # Such names as `add` mean one thing for integers and another for floating point.
