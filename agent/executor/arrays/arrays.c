@@ -22,7 +22,8 @@ static uint64_t footprint(CUDA_ARRAY3D_DESCRIPTOR shape, unsigned levels) {
 }
 
 static CUresult charge(CUDA_ARRAY3D_DESCRIPTOR shape, unsigned levels) {
-  if (!element_size(shape.Format, shape.NumChannels) || shape.Flags & (ARRAY_SPARSE | ARRAY_DEFERRED_MAPPING) ||
+  if (!element_size(shape.Format, shape.NumChannels) ||
+      shape.Flags & (ARRAY_SPARSE | ARRAY_DEFERRED_MAPPING) ||
       MAX(shape.Width, MAX(shape.Height, shape.Depth)) > LONGEST_SIDE)
     return CUDA_ERROR_INVALID_VALUE;
   return ledger_charge(footprint(shape, levels)) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;

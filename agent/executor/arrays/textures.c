@@ -50,7 +50,7 @@ static CUresult create_as_wanted(const TextureOrder *order, uint64_t *handle) {
     drop_placeholder(holder);
     TRY(driver.cuCtxSynchronize());
   }
-  for (int higher = 0; higher < PATIENCE; higher += *handle > order->wanted) {
+  for (int higher = 0; higher<PATIENCE; higher += *handle> order->wanted) {
     TRY(create(order, handle));
     if (*handle == order->wanted) return CUDA_SUCCESS;
     Placeholder *placeholder = allocate(sizeof *placeholder);
@@ -110,7 +110,8 @@ void textures_orphan(const Object *array) {
     Object *over;
     if (texture->kind != KIND_TEXTURE) continue;
     TextureOrder *order = order_of(texture);
-    if (order->array == array->id || (!journal_find(order->array, KIND_ARRAY, &over) && over->parent == array))
+    if (order->array == array->id ||
+        (!journal_find(order->array, KIND_ARRAY, &over) && over->parent == array))
       order->is_orphan = true;
   }
 }

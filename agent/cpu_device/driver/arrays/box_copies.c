@@ -20,8 +20,8 @@ typedef struct {
   Extent extent;
 } BoxCopy;
 
-#define SIDE(copy, end)                                                                              \
-  ((Side){copy->end##MemoryType, copy->end##XInBytes, copy->end##Y, copy->end##Z,                    \
+#define SIDE(copy, end)                                                                                 \
+  ((Side){copy->end##MemoryType, copy->end##XInBytes, copy->end##Y, copy->end##Z,                       \
           copy->end##MemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)copy->end##Host : copy->end##Device, \
           copy->end##Pitch, copy->end##Height, copy->end##Array, false})
 

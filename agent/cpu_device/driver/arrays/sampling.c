@@ -20,7 +20,8 @@ typedef struct {
 } Lookup;
 
 // For each face of a cube: the axis that it faces, and those along its rows and columns, counted from 1.
-static const int FACES[CUBE_FACES][3] = {{1, -3, -2}, {-1, 3, -2}, {2, 1, 3}, {-2, 1, -3}, {3, 1, -2}, {-3, -1, -2}};
+static const int FACES[CUBE_FACES][3] = {{1, -3, -2}, {-1, 3, -2}, {2, 1, 3},
+                                         {-2, 1, -3}, {3, 1, -2},  {-3, -1, -2}};
 
 static float along(const float direction[3], int axis) {
   return axis > 0 ? direction[axis - 1] : -direction[-axis - 1];
@@ -35,12 +36,15 @@ static int project_on_cube(const float direction[3], float at[2]) {
   return face;
 }
 
-static int64_t whole_part(double value) { return isnan(value) ? 0 : floor(fmin(fmax(value, -FARTHEST), FARTHEST)); }
+static int64_t whole_part(double value) {
+  return isnan(value) ? 0 : floor(fmin(fmax(value, -FARTHEST), FARTHEST));
+}
 
 // A texel past a face's edge is the nearest one of the face next to it.
 static void cross_edge(int64_t side, int64_t at[3]) {
   const int *axes = FACES[at[2] % CUBE_FACES];
-  float lengths[] = {1, (2 * at[0] + 1.0f) / side - 1, (2 * at[1] + 1.0f) / side - 1}, direction[3], on_face[2];
+  float lengths[] = {1, (2 * at[0] + 1.0f) / side - 1, (2 * at[1] + 1.0f) / side - 1}, direction[3],
+        on_face[2];
   for (int i = 0; i < 3; i++) direction[abs(axes[i]) - 1] = axes[i] > 0 ? lengths[i] : -lengths[i];
   at[2] += project_on_cube(direction, on_face) - at[2] % CUBE_FACES;
   for (int i = 0; i < 2; i++) at[i] = MIN(MAX(whole_part(on_face[i] * side), 0), side - 1);
@@ -110,7 +114,8 @@ static Texel gather(const Lookup *lookup, const Image *image) {
   int weights[3];
   Texel gathered;
   surround(lookup, image, first, weights);
-  for (int i = 0; i < 4; i++) gathered.bits[i] = fetch(lookup, image, first, corners[i]).bits[lookup->read->channel];
+  for (int i = 0; i < 4; i++)
+    gathered.bits[i] = fetch(lookup, image, first, corners[i]).bits[lookup->read->channel];
   return gathered;
 }
 
@@ -127,10 +132,12 @@ static float choose_level(const Lookup *lookup) {
     float lengths[2] = {0};
     for (int i = 0; i < 2; i++)
       for (int axis = 0; axis < lookup->axes; axis++)
-        lengths[i] = hypotf(lengths[i], lookup->read->gradients[i][axis] * lookup->texture->levels->sides[axis]);
+        lengths[i] =
+            hypotf(lengths[i], lookup->read->gradients[i][axis] * lookup->texture->levels->sides[axis]);
     level = log2f(fmaxf(lengths[0], lengths[1]));
   }
-  level = fminf(fmaxf(level + sampling->mipmapLevelBias, sampling->minMipmapLevelClamp), sampling->maxMipmapLevelClamp);
+  level = fminf(fmaxf(level + sampling->mipmapLevelBias, sampling->minMipmapLevelClamp),
+                sampling->maxMipmapLevelClamp);
   return fminf(fmaxf(level, 0), lookup->texture->level_count - 1);
 }
 
@@ -151,7 +158,8 @@ static Texel sample(const Lookup *lookup) {
 // Outside the image it is zero.
 static Texel fetch_by_index(const Lookup *lookup) {
   const Texture *texture = lookup->texture;
-  const Image *image = &texture->levels[(unsigned)fminf(fmaxf(lookup->read->level, 0), texture->level_count - 1)];
+  const Image *image =
+      &texture->levels[(unsigned)fminf(fmaxf(lookup->read->level, 0), texture->level_count - 1)];
   int64_t at[3] = {0, 0, lookup->slice};
   for (int axis = 0; axis < lookup->axes; axis++) {
     at[axis] = lookup->read->has_indices ? lookup->read->indices[axis] : whole_part(lookup->at[axis]);
@@ -171,7 +179,8 @@ void texture_read(Thread *thread, const TextureRead *read, uint32_t result[4]) {
     lookup.axes = 2;
     lookup.normalized = true;
     lookup.seamless = flags & TEXTURE_SEAMLESS_CUBEMAP;
-    lookup.slice = MIN(read->layer, slices / CUBE_FACES - 1) * CUBE_FACES + project_on_cube(read->at, lookup.at);
+    lookup.slice =
+        MIN(read->layer, slices / CUBE_FACES - 1) * CUBE_FACES + project_on_cube(read->at, lookup.at);
   } else {
     lookup.slice = MIN(read->layer, slices - 1);
   }

@@ -34,7 +34,8 @@ Texel texel_at(Thread *thread, const Texture *texture, const Image *image, const
   unsigned size = texture->format.bytes;
   const uint8_t *bytes =
       image->bytes + (at[2] * image->sides[1] + at[1]) * image->pitch + at[0] * size * texture->channels;
-  if (texture->is_addressed) bytes = services.resolve(thread, (uintptr_t)bytes, size * texture->channels, ACCESS_READ);
+  if (texture->is_addressed)
+    bytes = services.resolve(thread, (uintptr_t)bytes, size * texture->channels, ACCESS_READ);
   Texel texel = {0};
   for (unsigned channel = 0; channel < texture->channels; channel++) {
     uint32_t bits = 0;

@@ -7,7 +7,7 @@
 #include "services.h"
 
 #define MAX_HANDLES (1 << 20)
-#define KNOWN_FLAGS                                                                                  \
+#define KNOWN_FLAGS                                                                                   \
   (TEXTURE_READS_INTEGERS | TEXTURE_NORMALIZED_COORDINATES | TEXTURE_SRGB | TEXTURE_EXACT_TRILINEAR | \
    TEXTURE_SEAMLESS_CUBEMAP)
 #define LIMIT(name) ((uint64_t)device_attribute(CU_DEVICE_ATTRIBUTE_##name))
@@ -45,7 +45,7 @@ static CUresult add(const Texture *head, const Image *levels, unsigned long long
   while (lowest_free < MAX_HANDLES && table[lowest_free]) lowest_free++;
   bool has_room = lowest_free < MAX_HANDLES;
   if (has_room) {
-    table[*handle = lowest_free] = texture;
+    table[ *handle = lowest_free] = texture;
     highest_used = MAX(highest_used, lowest_free);
   }
   pthread_mutex_unlock(&lock);
@@ -78,11 +78,13 @@ static void lay_over_arrays(Texture *texture, Image *levels, CUarray arrays, uns
   texture->channels = arrays->shape.NumChannels;
   for (unsigned level = 0; level < count; level++) {
     Extent extent = array_extent(&arrays[level].shape);
-    levels[level] = (Image){arrays[level].bytes, {arrays[level].shape.Width, extent.height, extent.depth}, extent.width};
+    levels[level] =
+        (Image){arrays[level].bytes, {arrays[level].shape.Width, extent.height, extent.depth}, extent.width};
   }
 }
 
-static CUresult lay_over_memory(Texture *texture, CUdeviceptr start, CUarray_format format, unsigned channels) {
+static CUresult lay_over_memory(Texture *texture, CUdeviceptr start, CUarray_format format,
+                                unsigned channels) {
   REQUIRE_VALID(start && start % LIMIT(TEXTURE_ALIGNMENT) == 0 && element_size(format, channels));
   texture->is_addressed = true;
   texture->level_count = 1;
@@ -114,11 +116,12 @@ static CUresult lay_over(Texture *texture, Image *levels, const CUDA_RESOURCE_DE
       return CUDA_SUCCESS;
     case CU_RESOURCE_TYPE_PITCH2D:
       TRY(lay_over_memory(texture, pitched->devPtr, pitched->format, pitched->numChannels));
-      REQUIRE_VALID(pitched->width && pitched->width <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_WIDTH) && pitched->height &&
-                    pitched->height <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
+      REQUIRE_VALID(pitched->width && pitched->width <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
+                    pitched->height && pitched->height <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
                     pitched->pitchInBytes <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_PITCH) &&
                     pitched->pitchInBytes % LIMIT(TEXTURE_PITCH_ALIGNMENT) == 0);
-      *levels = (Image){(uint8_t *)pitched->devPtr, {pitched->width, pitched->height, 1}, pitched->pitchInBytes};
+      *levels =
+          (Image){(uint8_t *)pitched->devPtr, {pitched->width, pitched->height, 1}, pitched->pitchInBytes};
       return CUDA_SUCCESS;
   }
   return CUDA_ERROR_INVALID_VALUE;
@@ -137,10 +140,11 @@ static CUresult apply_view(Texture *texture, Image *levels, const CUDA_RESOURCE_
   }
   uint64_t faces = shape->Flags & ARRAY_CUBEMAP ? CUBE_FACES : 1;
   uint64_t layers = shape->Flags & ARRAY_LAYERED ? shape->Depth / faces : 1;
-  REQUIRE_VALID(texture->format.bytes * texture->channels == element_size(shape->Format, shape->NumChannels) &&
-                view->width == shape->Width && view->height == shape->Height && view->depth == shape->Depth &&
-                view->firstMipmapLevel <= view->lastMipmapLevel && view->lastMipmapLevel < texture->level_count &&
-                view->firstLayer <= view->lastLayer && view->lastLayer < layers);
+  REQUIRE_VALID(
+      texture->format.bytes * texture->channels == element_size(shape->Format, shape->NumChannels) &&
+      view->width == shape->Width && view->height == shape->Height && view->depth == shape->Depth &&
+      view->firstMipmapLevel <= view->lastMipmapLevel && view->lastMipmapLevel < texture->level_count &&
+      view->firstLayer <= view->lastLayer && view->lastLayer < layers);
   texture->level_count = view->lastMipmapLevel - view->firstMipmapLevel + 1;
   for (unsigned level = 0; level < texture->level_count; level++) {
     Image *image = &levels[level];

@@ -30,4 +30,5 @@ void textures_forget(CUarray array);
 
 void texture_read(Thread *thread, const TextureRead *read, uint32_t texel[4]);
 uint32_t texture_query(Thread *thread, uint64_t handle, bool is_surface, TextureQuery query, uint32_t level);
-uint8_t *surface_locate(Thread *thread, uint64_t handle, const int32_t at[3], uint32_t size, Boundary boundary);
+uint8_t *surface_locate(Thread *thread, uint64_t handle, const int32_t at[3], uint32_t size,
+                        Boundary boundary);

@@ -52,7 +52,9 @@ def _level(op: Operation, extras: list[Operand], geometry: str, coordinate_type:
 
 
 def _read(op: Operation) -> str:
-    fields = [f".gathers = true, .channel = {_CHANNELS.index(op.choice(*_CHANNELS))}"] if op.name == "tld4" else []
+    fields = (
+        [f".gathers = true, .channel = {_CHANNELS.index(op.choice(*_CHANNELS))}"] if op.name == "tld4" else []
+    )
     geometry, _ = op.choice(*_AXES), op.choice("v4")
     result_type, coordinate_type = op.choice("u32", "s32", "f32"), op.choice("s32", "f32")
     results, place, *extras = op.operands(max(len(op.instruction.operands), 2))
@@ -98,11 +100,15 @@ def _access_surface(op: Operation) -> str:
     x, y, z = [*(op.read(each, "s32") for each in coordinates.items), "0", "0"][:3]
     at = f"(s32[]){{{x}, {y}, {layer if geometry.startswith('a') else z}}}"
     size, element = count * TYPE_BITS[type_] // 8, c_type(type_)
-    located = f"thread->services->locate_in_surface(thread, {handle}, {at}, {size}, BOUNDARY_{boundary.upper()})"
+    located = (
+        f"thread->services->locate_in_surface(thread, {handle}, {at}, {size}, BOUNDARY_{boundary.upper()})"
+    )
     return block(
         f"{element} *v = ({element} *){located};",
         *(
-            op.write(each, type_, f"v ? v[{index}] : 0") if is_load else f"if (v) v[{index}] = {op.read(each, type_)};"
+            op.write(each, type_, f"v ? v[{index}] : 0")
+            if is_load
+            else f"if (v) v[{index}] = {op.read(each, type_)};"
             for index, each in enumerate(items(registers, count))
         ),
     )

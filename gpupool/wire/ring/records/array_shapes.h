@@ -66,10 +66,10 @@ static inline unsigned element_size(CUarray_format format, unsigned channels) {
 
 // What a resource view makes of an array's elements. Compressed blocks are read as fractions or as floats.
 static inline ChannelFormat view_format(CUresourceViewFormat format) {
-  static const CUarray_format plain[] = {
-      CU_AD_FORMAT_UNSIGNED_INT8,  CU_AD_FORMAT_SIGNED_INT8,  CU_AD_FORMAT_UNSIGNED_INT16,
-      CU_AD_FORMAT_SIGNED_INT16,   CU_AD_FORMAT_UNSIGNED_INT32, CU_AD_FORMAT_SIGNED_INT32,
-      CU_AD_FORMAT_HALF,           CU_AD_FORMAT_FLOAT};
+  static const CUarray_format plain[] = {CU_AD_FORMAT_UNSIGNED_INT8,  CU_AD_FORMAT_SIGNED_INT8,
+                                         CU_AD_FORMAT_UNSIGNED_INT16, CU_AD_FORMAT_SIGNED_INT16,
+                                         CU_AD_FORMAT_UNSIGNED_INT32, CU_AD_FORMAT_SIGNED_INT32,
+                                         CU_AD_FORMAT_HALF,           CU_AD_FORMAT_FLOAT};
   // Each has three views: of one, two and four channels.
   unsigned index = (format - CU_RES_VIEW_FORMAT_UINT_1X8) / 3u;
   if (index < sizeof plain / sizeof *plain) return channel_format(plain[index]);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "box_ends.h"
+#include "core/mirrors/mirrors.h"
 #include "core/places.h"
 #include "driver/copies.h"
 
@@ -19,7 +20,7 @@ typedef CUresult Direction(Channel *channel, Copy copy);
 static CUresult locate(Vgpu *vgpu, const BoxEnd *end, Located *located) {
   *located = (Located){end->side, NULL, false};
   if (end->side.array) {
-    located->vgpu = end->context->vgpu;
+    located->vgpu = end->memory.context->vgpu;
     return CUDA_SUCCESS;
   }
   Place place;
@@ -31,7 +32,8 @@ static CUresult locate(Vgpu *vgpu, const BoxEnd *end, Located *located) {
 }
 
 static bool is_packed(BoxSide side, Extent extent) {
-  return !side.array && side.pitch == extent.width && (extent.depth == 1 || side.rows_per_slice == extent.height);
+  return !side.array && side.pitch == extent.width &&
+         (extent.depth == 1 || side.rows_per_slice == extent.height);
 }
 
 static void copy_on_host(BoxSide to, BoxSide from, Extent extent) {
@@ -53,14 +55,25 @@ static CUresult pass_staging(Channel *channel, Direction *direction, Copy copy, 
   return CUDA_SUCCESS;
 }
 
+// A local executor reaches pinned memory itself.
+static CUresult share_part(Channel *channel, Direction *direction, Stream stream, BoxSide host, BoxSide side,
+                           Extent extent) {
+  host.pinned = true;
+  return direction == channel_upload ? send_gpCopyBox(&channel->caller, side, host, extent, stream.id)
+                                     : send_gpCopyBox(&channel->caller, host, side, extent, stream.id);
+}
+
 // Between rows of the program's memory and a box that the stream's executor holds, of a size that fits in
 // staging. No move comes between its steps.
 static CUresult transfer_part(Stream stream, Direction *direction, BoxSide host, bool pinned, BoxSide side,
                               Extent extent) {
-  Copy copy = {.host = (char *)host.address, .size = extent_bytes(extent), .stream = stream.id, .pinned = pinned};
+  Copy copy = {
+      .host = (char *)host.address, .size = extent_bytes(extent), .stream = stream.id, .pinned = pinned};
   if (!is_packed(host, extent))
     copy.rows = (Rows){extent.width, host.pitch, extent.height, host.rows_per_slice};
   ENTER(channel, stream.context->vgpu);
+  if (pinned && channel->facts.shares_pinned_memory)
+    return share_part(channel, direction, stream, host, side, extent);
   if (is_packed(side, extent)) {
     copy.device = side.address;
     return direction(channel, copy);
@@ -75,21 +88,8 @@ static CUresult transfer_part(Stream stream, Direction *direction, BoxSide host,
   return result;
 }
 
-// A local executor reaches pinned memory itself.
-static CUresult try_directly(Stream stream, Direction *direction, BoxSide host, BoxSide side, Extent extent,
-                             bool *done) {
-  ENTER(channel, stream.context->vgpu);
-  if (!(*done = channel->facts.shares_pinned_memory)) return CUDA_SUCCESS;
-  host.pinned = true;
-  return direction == channel_upload ? send_gpCopyBox(&channel->caller, side, host, extent, stream.id)
-                                     : send_gpCopyBox(&channel->caller, host, side, extent, stream.id);
-}
-
 static CUresult transfer(Stream stream, Direction *direction, Located host, BoxSide side, Extent extent) {
-  bool done = false;
-  if (range_holds((Range){ARENA, ARENA_SIZE}, host.side.address, 1))
-    TRY(try_directly(stream, direction, host.side, side, extent, &done));
-  for (BoxPart part = {0}; !done && box_next_part(extent, &part);)
+  for (BoxPart part = {0}; box_next_part(extent, &part);)
     TRY(transfer_part(stream, direction, side_of_part(host.side, part), host.pinned, side_of_part(side, part),
                       part.extent));
   return CUDA_SUCCESS;
@@ -101,7 +101,8 @@ static CUresult copy_between(Stream writer, BoxSide to, Stream reader, BoxSide f
   for (BoxPart part = {0}; !result && box_next_part(extent, &part);) {
     BoxSide host = packed_side((CUdeviceptr)bounce, part.extent);
     result = transfer_part(reader, channel_download, host, false, side_of_part(from, part), part.extent);
-    if (!result) result = transfer_part(writer, channel_upload, host, false, side_of_part(to, part), part.extent);
+    if (!result)
+      result = transfer_part(writer, channel_upload, host, false, side_of_part(to, part), part.extent);
   }
   free(bounce);
   return result;
@@ -124,12 +125,9 @@ static CUresult copy_out_of_stream(Stream stream, Located to, Located from, Exte
   return to.vgpu || from.vgpu ? stream_drain(to.vgpu ? writer : reader) : CUDA_SUCCESS;
 }
 
-static CUresult perform(const Work *work, Stream stream) {
-  Box box;
-  TRY(box_find(&((const BoxCopyWork *)work)->copy, &box));
-  if (box_is_empty(&box)) return CUDA_SUCCESS;
+static CUresult copy_box(Stream stream, Box box, bool blocking) {
   if (is_packed(box.to.side, box.extent) && is_packed(box.from.side, box.extent))
-    return copy_perform(stream, box.to.side.address, box.from.side.address, box.to.span, work->blocking);
+    return copy_perform(stream, box.to.side.address, box.from.side.address, box.to.span, blocking);
 
   Vgpu *own = stream.context->vgpu;
   Located to, from;
@@ -143,11 +141,17 @@ static CUresult perform(const Work *work, Stream stream) {
     TRY(transfer(stream, channel_download, to, from.side, box.extent));
   else
     return copy_out_of_stream(stream, to, from, box.extent);
-  return work->blocking ? stream_drain(stream) : CUDA_SUCCESS;
+  return blocking ? stream_drain(stream) : CUDA_SUCCESS;
 }
 
-static bool is_gpu_memory(MemoryType type) {
-  return type == MEMORY_DEVICE || type == MEMORY_VARIABLE || type == MEMORY_VIRTUAL;
+// A copy to pageable memory has finished on return, and a program may take that for a wait.
+static CUresult perform(const Work *work, Stream stream) {
+  Box box;
+  TRY(box_find(&((const BoxCopyWork *)work)->copy, &box));
+  if (box_is_empty(&box)) return CUDA_SUCCESS;
+  TRY(copy_box(stream, box, work->blocking));
+  bool has_waited = !work->blocking && box.to.memory.type == MEMORY_PAGEABLE;
+  return has_waited ? mirrors_pull(stream.context->vgpu) : CUDA_SUCCESS;
 }
 
 static CUresult describe(const CUDA_MEMCPY3D *copy, bool synchronous, BoxCopyWork *work) {
@@ -156,12 +160,14 @@ static CUresult describe(const CUDA_MEMCPY3D *copy, bool synchronous, BoxCopyWor
   TRY(box_find(copy, &box));
   *work = (BoxCopyWork){{.kind = WORK_COPY_3D, .size = sizeof *work, .perform = perform}, *copy};
   if (box_is_empty(&box)) return CUDA_SUCCESS;
-  work->work.uses_pageable = box.to.type == MEMORY_PAGEABLE || box.from.type == MEMORY_PAGEABLE;
-  work->work.blocking = synchronous && !(is_gpu_memory(box.to.type) && is_gpu_memory(box.from.type));
+  work->work.uses_pageable = box.to.memory.type == MEMORY_PAGEABLE || box.from.memory.type == MEMORY_PAGEABLE;
+  work->work.blocking = synchronous && !(is_on_device(&box.to.memory) && is_on_device(&box.from.memory));
   return CUDA_SUCCESS;
 }
 
-CUresult box_copy_describe(const CUDA_MEMCPY3D *copy, BoxCopyWork *work) { return describe(copy, false, work); }
+CUresult box_copy_describe(const CUDA_MEMCPY3D *copy, BoxCopyWork *work) {
+  return describe(copy, false, work);
+}
 
 static CUresult submit(const CUDA_MEMCPY3D *copy, CUstream handle, bool synchronous) {
   Stream stream;
@@ -174,4 +180,6 @@ static CUresult submit(const CUDA_MEMCPY3D *copy, CUstream handle, bool synchron
 
 CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *copy) { return submit(copy, NULL, true); }
 
-CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *copy, CUstream stream) { return submit(copy, stream, false); }
+CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *copy, CUstream stream) {
+  return submit(copy, stream, false);
+}

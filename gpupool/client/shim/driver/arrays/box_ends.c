@@ -13,15 +13,16 @@ typedef struct {
   uint64_t pitch, rows_per_slice;
 } Given;
 
-#define GIVEN(copy, end)                                                                                  \
-  ((Given){copy->end##MemoryType, copy->end##XInBytes, copy->end##Y, copy->end##Z, copy->end##LOD,        \
+#define GIVEN(copy, end)                                                                           \
+  ((Given){copy->end##MemoryType, copy->end##XInBytes, copy->end##Y, copy->end##Z, copy->end##LOD, \
            copy->end##Host, copy->end##Device, copy->end##Array, copy->end##Pitch, copy->end##Height})
 
 static CUresult find_in_array(Given given, Extent extent, BoxEnd *end) {
   Array array;
   TRY(array_find(given.array, &array));
   if (!array_holds(&array.shape, given.x, given.y, given.z, extent)) return CUDA_ERROR_INVALID_VALUE;
-  *end = (BoxEnd){{array.id, .x = given.x, given.y, given.z}, 0, MEMORY_DEVICE, array.context};
+  *end = (BoxEnd){
+      {array.id, .x = given.x, given.y, given.z}, 0, {.type = MEMORY_DEVICE, .context = array.context}};
   return CUDA_SUCCESS;
 }
 
@@ -34,13 +35,11 @@ static CUresult find_in_memory(Given given, Extent extent, BoxEnd *end) {
     return CUDA_ERROR_INVALID_VALUE;
   CUdeviceptr base = given.type == CU_MEMORYTYPE_HOST ? (CUdeviceptr)given.host : given.device;
   end->side = (BoxSide){.address = base + (given.z * rows + given.y) * pitch + given.x,
-                        has_rows ? pitch : extent.width, extent.depth > 1 ? rows : extent.height};
-  Allocation allocation;
+                        has_rows ? pitch : extent.width,
+                        extent.depth > 1 ? rows : extent.height};
   if (!base || !side_span(end->side, extent, &end->span)) return CUDA_ERROR_INVALID_VALUE;
-  TRY(address_find(end->side.address, end->span, &allocation));
-  end->type = allocation.type;
-  end->context = allocation.context;
-  bool misnamed = given.type == CU_MEMORYTYPE_DEVICE && allocation.type == MEMORY_PAGEABLE;
+  TRY(address_find(end->side.address, end->span, &end->memory));
+  bool misnamed = given.type == CU_MEMORYTYPE_DEVICE && end->memory.type == MEMORY_PAGEABLE;
   return misnamed ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 

@@ -4,9 +4,8 @@
 
 typedef struct {
   BoxSide side;
-  uint64_t span;     // of linear memory
-  MemoryType type;   // an array counts as device memory
-  Context *context;  // whose memory it is
+  uint64_t span;      // of linear memory
+  Allocation memory;  // an array counts as device memory
 } BoxEnd;
 
 typedef struct {

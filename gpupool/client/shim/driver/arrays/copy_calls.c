@@ -13,7 +13,7 @@ static CUresult submit(CUDA_MEMCPY3D copy, When stream) {
 static CUresult copy_rows(const CUDA_MEMCPY2D *flat, When stream) {
   if (!flat) return CUDA_ERROR_INVALID_VALUE;
 #define SAME(field) .field = flat->field
-#define SAME_END(end)                                                                            \
+#define SAME_END(end)                                                                           \
   SAME(end##XInBytes), SAME(end##Y), SAME(end##MemoryType), SAME(end##Host), SAME(end##Device), \
       SAME(end##Array), SAME(end##Pitch)
   return submit((CUDA_MEMCPY3D){SAME_END(src), SAME_END(dst), SAME(WidthInBytes), SAME(Height), .Depth = 1},

@@ -7,7 +7,8 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, s
   int alignment;
   size_t size;
   TRY(context_current(&context));
-  if (!address || !pitch || !width || !height || (element_bytes != 4 && element_bytes != 8 && element_bytes != 16))
+  if (!address || !pitch || !width || !height ||
+      (element_bytes != 4 && element_bytes != 8 && element_bytes != 16))
     return CUDA_ERROR_INVALID_VALUE;
   TRY(cuDeviceGetAttribute(&alignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, context->vgpu->number));
   size_t padded = roundup(width, alignment);

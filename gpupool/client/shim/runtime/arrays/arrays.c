@@ -33,7 +33,8 @@ cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t *mipmap, const cudaCha
   return report(cuMipmappedArrayCreate((CUmipmappedArray *)mipmap, &shape, levels));
 }
 
-cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t *array, cudaMipmappedArray_const_t mipmap, unsigned level) {
+cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t *array, cudaMipmappedArray_const_t mipmap,
+                                       unsigned level) {
   IN_CONTEXT(cuMipmappedArrayGetLevel((CUarray *)array, (CUmipmappedArray)mipmap, level));
 }
 

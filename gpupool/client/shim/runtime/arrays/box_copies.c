@@ -13,10 +13,10 @@ static cudaError_t type_of(End end, bool on_host, cudaMemcpyKind kind, CUmemoryt
   return cudaSuccess;
 }
 
-#define FIELDS_OF(end, given, type)                                                             \
+#define FIELDS_OF(end, given, type)                                                                 \
   .end##XInBytes = given.at.x, .end##Y = given.at.y, .end##Z = given.at.z, .end##MemoryType = type, \
-  .end##Host = type == CU_MEMORYTYPE_HOST ? given.memory.ptr : NULL,                            \
-  .end##Device = type == CU_MEMORYTYPE_HOST ? 0 : (CUdeviceptr)given.memory.ptr,                \
+  .end##Host = type == CU_MEMORYTYPE_HOST ? given.memory.ptr : NULL,                                \
+  .end##Device = type == CU_MEMORYTYPE_HOST ? 0 : (CUdeviceptr)given.memory.ptr,                    \
   .end##Array = (CUarray)given.array, .end##Pitch = given.memory.pitch, .end##Height = given.memory.ysize
 
 static bool rows_fit(End end, Extent extent) {
@@ -52,31 +52,34 @@ static cudaError_t unit_of(cudaArray_const_t array, size_t *unit) {
 cudaError_t box_copy_for_driver(const cudaMemcpy3DParms *given, CUDA_MEMCPY3D *copy) {
   if (!given || !given->srcArray == !given->srcPtr.ptr || !given->dstArray == !given->dstPtr.ptr)
     return cudaErrorInvalidValue;
-  End to = {given->dstArray, given->dstPos, given->dstPtr}, from = {given->srcArray, given->srcPos, given->srcPtr};
+  End to = {given->dstArray, given->dstPos, given->dstPtr},
+      from = {given->srcArray, given->srcPos, given->srcPtr};
   Extent extent = {given->extent.width, given->extent.height, given->extent.depth};
   size_t to_unit, from_unit;
   cudaError_t error = unit_of(to.array, &to_unit);
   if (!error) error = unit_of(from.array, &from_unit);
   if (error) return error;
-  if ((to.array && from.array && to_unit != from_unit) || __builtin_mul_overflow(to.at.x, to_unit, &to.at.x) ||
+  if ((to.array && from.array && to_unit != from_unit) ||
+      __builtin_mul_overflow(to.at.x, to_unit, &to.at.x) ||
       __builtin_mul_overflow(from.at.x, from_unit, &from.at.x) ||
       __builtin_mul_overflow(extent.width, MAX(to_unit, from_unit), &extent.width))
     return cudaErrorInvalidValue;
   return ends_join(to, from, extent, given->kind, copy);
 }
 
-#define END_OF(copy, end)                                                                               \
-  (copy->end##MemoryType == CU_MEMORYTYPE_ARRAY                                                         \
-       ? (End){(cudaArray_t)copy->end##Array, {copy->end##XInBytes, copy->end##Y, copy->end##Z}, {0}}   \
-       : (End){NULL,                                                                                    \
-               {copy->end##XInBytes, copy->end##Y, copy->end##Z},                                       \
-               {copy->end##MemoryType == CU_MEMORYTYPE_HOST ? (void *)copy->end##Host                   \
-                                                            : (void *)copy->end##Device,                \
+#define END_OF(copy, end)                                                                             \
+  (copy->end##MemoryType == CU_MEMORYTYPE_ARRAY                                                       \
+       ? (End){(cudaArray_t)copy->end##Array, {copy->end##XInBytes, copy->end##Y, copy->end##Z}, {0}} \
+       : (End){NULL,                                                                                  \
+               {copy->end##XInBytes, copy->end##Y, copy->end##Z},                                     \
+               {copy->end##MemoryType == CU_MEMORYTYPE_HOST ? (void *)copy->end##Host                 \
+                                                            : (void *)copy->end##Device,              \
                 copy->end##Pitch, 0, copy->end##Height}})
 
 static cudaMemcpyKind kind_between(CUmemorytype to, CUmemorytype from) {
   if (to == CU_MEMORYTYPE_UNIFIED || from == CU_MEMORYTYPE_UNIFIED) return cudaMemcpyDefault;
-  if (from == CU_MEMORYTYPE_HOST) return to == CU_MEMORYTYPE_HOST ? cudaMemcpyHostToHost : cudaMemcpyHostToDevice;
+  if (from == CU_MEMORYTYPE_HOST)
+    return to == CU_MEMORYTYPE_HOST ? cudaMemcpyHostToHost : cudaMemcpyHostToDevice;
   return to == CU_MEMORYTYPE_HOST ? cudaMemcpyDeviceToHost : cudaMemcpyDeviceToDevice;
 }
 
@@ -89,8 +92,14 @@ cudaError_t box_copy_for_runtime(const CUDA_MEMCPY3D *given, cudaMemcpy3DParms *
   to.at.x /= to_unit;
   from.at.x /= from_unit;
   cudaExtent extent = {given->WidthInBytes / MAX(to_unit, from_unit), given->Height, given->Depth};
-  *copy = (cudaMemcpy3DParms){(cudaArray_t)from.array, from.at, from.memory, (cudaArray_t)to.array, to.at, to.memory,
-                              extent, kind_between(given->dstMemoryType, given->srcMemoryType)};
+  *copy = (cudaMemcpy3DParms){(cudaArray_t)from.array,
+                              from.at,
+                              from.memory,
+                              (cudaArray_t)to.array,
+                              to.at,
+                              to.memory,
+                              extent,
+                              kind_between(given->dstMemoryType, given->srcMemoryType)};
   return cudaSuccess;
 }
 
@@ -114,8 +123,8 @@ static cudaError_t copy_to_peer(const cudaMemcpy3DPeerParms *peer, When stream) 
   if (!peer) return report(cudaErrorInvalidValue);
   REQUIRE(cuDeviceGet(&device, peer->srcDevice));
   REQUIRE(cuDeviceGet(&device, peer->dstDevice));
-  return copy_box(&(cudaMemcpy3DParms){peer->srcArray, peer->srcPos, peer->srcPtr, peer->dstArray, peer->dstPos,
-                                       peer->dstPtr, peer->extent, cudaMemcpyDeviceToDevice},
+  return copy_box(&(cudaMemcpy3DParms){peer->srcArray, peer->srcPos, peer->srcPtr, peer->dstArray,
+                                       peer->dstPos, peer->dstPtr, peer->extent, cudaMemcpyDeviceToDevice},
                   stream);
 }
 

@@ -2,14 +2,17 @@
 #include "channels.h"
 #include "copy_ends.h"
 
-static End in_memory(const void *address, size_t pitch) { return (End){.memory = {(void *)address, pitch, 0, 0}}; }
+static End in_memory(const void *address, size_t pitch) {
+  return (End){.memory = {(void *)address, pitch, 0, 0}};
+}
 
 // A null array must not pass for linear memory, so it becomes a handle that no array has.
 static End in_array(cudaArray_const_t array, size_t x, size_t y) {
   return (End){.array = array ?: (cudaArray_const_t)1, .at = {x, y, 0}};
 }
 
-static cudaError_t copy_rows(End to, End from, size_t width, size_t height, cudaMemcpyKind kind, When stream) {
+static cudaError_t copy_rows(End to, End from, size_t width, size_t height, cudaMemcpyKind kind,
+                             When stream) {
   CUDA_MEMCPY3D copy;
   REQUIRE(bind_context());
   if (!width || !height) return cudaSuccess;
@@ -43,7 +46,8 @@ cudaError_t cudaMemcpy2DFromArray(void *to, size_t pitch, cudaArray_const_t from
 }
 
 cudaError_t cudaMemcpy2DFromArrayAsync(void *to, size_t pitch, cudaArray_const_t from, size_t x, size_t y,
-                                       size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
+                                       size_t width, size_t height, cudaMemcpyKind kind,
+                                       cudaStream_t stream) {
   return copy_rows(in_memory(to, pitch), in_array(from, x, y), width, height, kind, &stream);
 }
 

@@ -44,7 +44,8 @@ static cudaError_t resource_for_runtime(const CUDA_RESOURCE_DESC *given, cudaRes
       break;
     case CU_RESOURCE_TYPE_LINEAR:
       resource->res.linear.devPtr = (void *)given->res.linear.devPtr;
-      resource->res.linear.desc = channels_for_runtime(given->res.linear.format, given->res.linear.numChannels);
+      resource->res.linear.desc =
+          channels_for_runtime(given->res.linear.format, given->res.linear.numChannels);
       resource->res.linear.sizeInBytes = given->res.linear.sizeInBytes;
       break;
     case CU_RESOURCE_TYPE_PITCH2D:
@@ -87,7 +88,8 @@ static CUDA_TEXTURE_DESC sampling_for_driver(const cudaTextureDesc *given, Chann
   CUDA_TEXTURE_DESC sampling = {
       .filterMode = (CUfilter_mode)given->filterMode,
       .flags = (reads_integers ? TEXTURE_READS_INTEGERS : 0) |
-               (given->normalizedCoords ? TEXTURE_NORMALIZED_COORDINATES : 0) | (given->sRGB ? TEXTURE_SRGB : 0) |
+               (given->normalizedCoords ? TEXTURE_NORMALIZED_COORDINATES : 0) |
+               (given->sRGB ? TEXTURE_SRGB : 0) |
                (given->disableTrilinearOptimization ? TEXTURE_EXACT_TRILINEAR : 0) |
                (given->seamlessCubemap ? TEXTURE_SEAMLESS_CUBEMAP : 0),
       .maxAnisotropy = given->maxAnisotropy,
