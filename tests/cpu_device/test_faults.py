@@ -104,13 +104,18 @@ def test_the_heap_runs_out_and_is_used_again(cpu, build):
     assert cpu.status("cuCtxSetLimit", 2, 9 << 20) == "INVALID_VALUE"
 
 
+def test_a_texture_that_does_not_exist_is_an_illegal_address(cpu, build):
+    with pytest.raises(CudaError, match="ILLEGAL_ADDRESS"):
+        cpu.load(build("faults")).run("fetch_texel", 7, cpu.array("i", [0]))
+
+
 def test_a_missing_instruction_refuses_only_its_kernel(cpu, build):
     module, out = cpu.load(build("faults")), cpu.array("i", [0])
     for _ in range(2):
-        assert cpu.status(*launch_call(module.kernel("fetch_texel"), 0, out)) == "NOT_SUPPORTED"
+        assert cpu.status(*launch_call(module.kernel("add_video"), out)) == "NOT_SUPPORTED"
     assert cpu.stderr == (
-        "gpupool: the CPU device cannot run the kernel fetch_texel: "
-        "it uses the instruction tex.1d.v4.f32.s32. Run it on a GPU.\n"
+        "gpupool: the CPU device cannot run the kernel add_video: "
+        "it uses the instruction vadd.u32.u32.u32. Run it on a GPU.\n"
     )
     module.run("store", out)
     assert cpu.read(out) == [1]

@@ -72,6 +72,8 @@ KERNEL exhaust_heap(int *count) {
   }
 }
 
+KERNEL add_video(unsigned *out) { asm("vadd.u32.u32.u32 %0, %0, %0;" : "+r"(*out)); }
+
 KERNEL fetch_texel(cudaTextureObject_t texture, float *out) { *out = tex1Dfetch<float>(texture, 0); }
 
 KERNEL __launch_bounds__(64) bounded(char tag, double weight, int3 shape) {
