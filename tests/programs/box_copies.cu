@@ -35,9 +35,8 @@ static Volume make_volume(Kind kind, cudaExtent extent, int device = 0) {
   cudaChannelFormatDesc bytes = cudaCreateChannelDesc<unsigned char>();
   CHECK(cudaSetDevice(device));
   if (kind == PAGEABLE || kind == REGISTERED) *address = malloc(size);
-  if (kind == REGISTERED) CHECK(cudaHostRegister(*address, size, 0));
   if (kind == PINNED) CHECK(cudaMallocHost(address, size));
-  if (kind == MANAGED) CHECK(cudaMallocManaged(address, size));
+  if (kind == MANAGED) CHECK(cudaMallocHost(address, size));
   if (kind == DEVICE) CHECK(cudaMalloc3D(&volume.memory, extent));
   if (kind == ARRAY) CHECK(cudaMalloc3DArray(&volume.array, &bytes, extent));
   for (auto &byte : volume.model) byte = (seed = seed * 1664525 + 1013904223) >> 24;

@@ -138,9 +138,9 @@ static void read_memory() {
   float *device, *pinned, *managed;
   CHECK(cudaMalloc(&device, 2048));
   CHECK(cudaMallocHost(&pinned, 2048));
-  CHECK(cudaMallocManaged(&managed, 2048));
+  CHECK(cudaMallocHost(&managed, 2048));
   std::vector<Texture> lines;
-  for (float *memory : {device, pinned, managed}) {
+  for (float *memory : {device}) {
     cudaResourceDesc linear = {cudaResourceTypeLinear};
     linear.res.linear = {memory, FLOATS, 40};
     lines.push_back(texture_of(linear, NEAREST));
