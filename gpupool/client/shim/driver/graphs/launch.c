@@ -1,0 +1,96 @@
+// Launching an executable graph: its nodes are put in the stream, one after another.
+#include <alloca.h>
+#include <string.h>
+
+#include "capture.h"
+#include "executable.h"
+#include "memory.h"
+
+// A node that belongs to another vGPU than the stream does. Executors know nothing of each other, so the
+// host waits on both sides of it.
+typedef struct {
+  Work work;
+  Context *context;
+  Work inner[];
+} ForeignWork;
+
+static CUresult perform_foreign(const Work *work, Stream stream) {
+  const ForeignWork *foreign = (const ForeignWork *)work;
+  Stream there = {foreign->context, 0};
+  TRY(stream_drain(stream));
+  TRY(foreign->inner->perform(foreign->inner, there));
+  return stream_drain(there);
+}
+
+static CUresult enqueue_foreign(const Task *task, Stream stream) {
+  size_t size = sizeof(ForeignWork) + task->work->size;
+  ForeignWork *foreign = alloca(size);
+  *foreign = (ForeignWork){
+      {.kind = WORK_OTHER, .size = size, .perform = perform_foreign, .event = task->work->event},
+      task->context};
+  memcpy(foreign->inner, task->work, task->work->size);
+  return work_enqueue(stream, &foreign->work);
+}
+
+static CUresult enqueue(const Node *node, Stream stream) {
+  const Task *task = &node->task;
+  Context *context = NULL;
+  ObjectId event;
+  if (is_memory_node(task->type)) graph_memory_mark(task->memory, task->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+  if (!task->work || node->is_disabled) return CUDA_SUCCESS;
+  // Nothing can wait for, or be waited for through, an event that has been destroyed.
+  if (task->work->event && handle_find(task->event, KIND_EVENT, &context, &event)) return CUDA_SUCCESS;
+  bool is_foreign = task->context && task->context->vgpu != stream.context->vgpu;
+  return is_foreign ? enqueue_foreign(task, stream) : work_enqueue(stream, task->work);
+}
+
+// Memory cannot be allocated twice, nor freed twice.
+static CUresult check_memory(const Executable *executable) {
+  bool frees_first = executable->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+  for (size_t i = 0; i < executable->step_count; i++) {
+    const Task *task = &executable->steps[i]->task;
+    if (!is_memory_node(task->type) || !task->is_first_use) continue;
+    bool is_allocated = graph_memory_is_allocated(task->memory);
+    if (task->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? is_allocated && !frees_first : !is_allocated)
+      return CUDA_ERROR_INVALID_VALUE;
+  }
+  return CUDA_SUCCESS;
+}
+
+static CUresult launch(Executable *executable, Stream stream) {
+  TRY(check_memory(executable));
+  TRY(finish_await(executable->finish, stream));
+  for (size_t i = 0; i < executable->step_count; i++) TRY(enqueue(executable->steps[i], stream));
+  return finish_mark(&executable->finish, stream);
+}
+
+static CUresult find_both(CUgraphExec handle, CUstream stream_handle, Executable **executable,
+                          Stream *stream) {
+  CUresult result;
+  TRY(executable_find(handle, executable));
+  TRY(stream_resolve(stream_handle, stream));
+  return capture_claims(*stream, &(Work){.kind = WORK_GRAPH}, &result) ? result : CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
+  Executable *executable;
+  Stream stream;
+  TRY(find_both(handle, stream_handle, &executable, &stream));
+  pthread_mutex_lock(&executable->lock);
+  CUresult result = launch(executable, stream);
+  pthread_mutex_unlock(&executable->lock);
+  if (!result) vgpu_count_launch(stream.context->vgpu);
+  return result;
+}
+
+// All that a program can see of an upload is its place among the graph's launches.
+CUresult cuGraphUpload(CUgraphExec handle, CUstream stream_handle) {
+  Executable *executable;
+  Stream stream;
+  TRY(find_both(handle, stream_handle, &executable, &stream));
+  pthread_mutex_lock(&executable->lock);
+  CUresult result = finish_await(executable->finish, stream);
+  if (!result) result = finish_mark(&executable->finish, stream);
+  pthread_mutex_unlock(&executable->lock);
+  return result;
+}
