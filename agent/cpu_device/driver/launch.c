@@ -4,11 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "grid.h"
 #include "memory.h"
 #include "modules.h"
 #include "streams.h"
-
-enum { LAUNCH_PARAM_END, LAUNCH_PARAM_BUFFER_POINTER, LAUNCH_PARAM_BUFFER_SIZE };
 
 // GPUs hand out shared memory in pieces, and programs that read a little past their own get away with it.
 enum { SHARED_GRANULE = 256 };
@@ -43,7 +42,7 @@ static CUresult copy_packed(uint8_t *target, const Kernel *kernel, void **extra)
   return CUDA_SUCCESS;
 }
 
-static CUresult copy_parameters(uint8_t *target, const Kernel *kernel, void **separate, void **extra) {
+CUresult copy_parameters(uint8_t *target, const Kernel *kernel, void **separate, void **extra) {
   if (extra) return separate ? CUDA_ERROR_INVALID_VALUE : copy_packed(target, kernel, extra);
   for (uint32_t index = 0; index < kernel->parameter_count; index++) {
     REQUIRE_VALID(separate && separate[index]);
@@ -52,12 +51,12 @@ static CUresult copy_parameters(uint8_t *target, const Kernel *kernel, void **se
   return CUDA_SUCCESS;
 }
 
-static CUresult read_attributes(const CUlaunchConfig *config, bool *cooperative) {
-  REQUIRE_VALID(config->attrs || !config->numAttrs);
+CUresult read_attributes(const CUlaunchAttribute *attributes, unsigned count, bool *cooperative) {
+  REQUIRE_VALID(attributes || !count);
   *cooperative = false;
   // The others are hints to hardware that is not here.
-  for (unsigned index = 0; index < config->numAttrs; index++) {
-    const CUlaunchAttribute *each = &config->attrs[index];
+  for (unsigned index = 0; index < count; index++) {
+    const CUlaunchAttribute *each = &attributes[index];
     if (each->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) *cooperative = each->value.cooperative;
     if (each->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
       REQUIRE((each->value.clusterDim.x | each->value.clusterDim.y | each->value.clusterDim.z) <= 1,
@@ -79,13 +78,7 @@ static CUresult find_workspace(uint64_t *address) {
   return status;
 }
 
-void launch_run(Grid *grid) {
-  grid->next_block = 0;
-  if (grid->workspace) memset((void *)grid->workspace, 0, WORKSPACE_SIZE);
-  if (context_health() == CUDA_SUCCESS) context_fail(grid_run(grid));
-}
-
-CUresult launch_prepare(const CUlaunchConfig *config, CUfunction kernel, void **separate_parameters,
+static CUresult prepare(const CUlaunchConfig *config, CUfunction kernel, void **separate_parameters,
                         void **extra, Grid **prepared) {
   Triple shape = {config->gridDimX, config->gridDimY, config->gridDimZ};
   Triple block_shape = {config->blockDimX, config->blockDimY, config->blockDimZ};
@@ -93,7 +86,7 @@ CUresult launch_prepare(const CUlaunchConfig *config, CUfunction kernel, void **
   bool cooperative;
   REQUIRE(kernel, CUDA_ERROR_INVALID_HANDLE);
   TRY(check_shape(kernel, shape, block_shape, dynamic_shared_size));
-  TRY(read_attributes(config, &cooperative));
+  TRY(read_attributes(config->attrs, config->numAttrs, &cooperative));
   uint32_t resident_blocks =
       core_count() * kernel_occupancy(kernel, volume(block_shape), dynamic_shared_size);
   uint64_t workspace = 0;
@@ -129,8 +122,10 @@ CUresult launch_prepare(const CUlaunchConfig *config, CUfunction kernel, void **
   return status;
 }
 
-static void run_once(void *grid) {
-  launch_run(grid);
+static void run_launch(void *argument) {
+  Grid *grid = argument;
+  if (grid->workspace) memset((void *)grid->workspace, 0, WORKSPACE_SIZE);
+  if (context_health() == CUDA_SUCCESS) context_fail(grid_run(grid));
   free(grid);
 }
 
@@ -139,8 +134,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction kernel, void 
   Grid *grid;
   REQUIRE_VALID(config);
   TRY(stream_ready(config->hStream));
-  TRY(launch_prepare(config, kernel, separate_parameters, extra, &grid));
-  stream_submit(config->hStream, run_once, grid);
+  TRY(prepare(config, kernel, separate_parameters, extra, &grid));
+  stream_submit(config->hStream, run_launch, grid);
   return CUDA_SUCCESS;
 }
 

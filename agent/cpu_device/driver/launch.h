@@ -1,10 +1,9 @@
 // Checks a launch and queues it. grid.c runs it.
 #pragma once
 
-#include "grid.h"
+#include "modules.h"
 
-// The grid is the caller's to free, and may be run any number of times.
-CUresult launch_prepare(const CUlaunchConfig *config, CUfunction kernel, void **separate_parameters,
-                        void **extra, Grid **prepared);
-// For a job of the queue.
-void launch_run(Grid *grid);
+enum { LAUNCH_PARAM_END, LAUNCH_PARAM_BUFFER_POINTER, LAUNCH_PARAM_BUFFER_SIZE };
+
+CUresult copy_parameters(uint8_t *target, const Kernel *kernel, void **separate, void **extra);
+CUresult read_attributes(const CUlaunchAttribute *attributes, unsigned count, bool *cooperative);

@@ -1,9 +1,20 @@
 """Graphs: built, captured and updated."""
 
-from gpupool.cudaspec.rows import Area
+from gpupool.cudaspec.rows import CHOSEN, QUEUED, Area, Creates, Destroys, InBytes, own
 
 AREA = Area(
     "Graphs",
+    own=[
+        own(
+            "gpAddGraph",
+            QUEUED,
+            "CUgraphExec *graph, uint64_t flags, const void *plan, size_t size",
+            graph=Creates(),
+            plan=InBytes("size"),
+        ),
+        own("gpLaunchGraph", CHOSEN, "CUgraphExec graph, CUstream stream"),
+        own("gpRemoveGraph", QUEUED, "CUgraphExec graph", graph=Destroys()),
+    ],
     driver="""
         cuDeviceGetGraphMemAttribute cuDeviceGraphMemTrim cuDeviceSetGraphMemAttribute
         cuGraphAddChildGraphNode cuGraphAddDependencies cuGraphAddDependencies_v2 cuGraphAddEmptyNode
@@ -59,6 +70,10 @@ AREA = Area(
         cudaStreamBeginCapture cudaStreamBeginCaptureToGraph cudaStreamEndCapture cudaStreamGetCaptureInfo
         cudaStreamIsCapturing cudaStreamUpdateCaptureDependencies cudaThreadExchangeStreamCaptureMode
         cudaUserObjectCreate cudaUserObjectRelease cudaUserObjectRetain
+    """,
+    used_by_executor="""
+        cuGraphCreate cuGraphAddNode_v2 cuGraphKernelNodeSetAttribute cuGraphInstantiateWithFlags
+        cuGraphLaunch cuGraphDestroy cuGraphExecDestroy
     """,
     types="""
         CUgraphDebugDot_flags CUgraphDependencyType CUgraphInstantiate_flags CUuserObject_flags

@@ -28,7 +28,19 @@ static CUresult add_steps(Executable *executable, const Graph *graph) {
   return result;
 }
 
+// A plan costs as much as several launches without one. A graph that is often changed goes without.
+#define LAUNCHES_THAT_REPAY_A_PLAN 16
+
+void executable_note_change(Executable *executable) {
+  if (executable->plan && executable->launches < executable->patience + LAUNCHES_THAT_REPAY_A_PLAN)
+    executable->patience = 2 * executable->patience + LAUNCHES_THAT_REPAY_A_PLAN;
+  plan_release(executable->plan);
+  executable->plan = NULL;
+  executable->launches = 0;
+}
+
 static void executable_free(Executable *executable) {
+  plan_release(executable->plan);
   if (executable->graph) {
     finish_then_drop(executable->finish, graph_take_references(executable->graph));
     graph_free(executable->graph);

@@ -2,6 +2,7 @@
 #pragma once
 #include "finish.h"
 #include "graph.h"
+#include "plan.h"
 
 typedef struct {
   CUgraphExec handle;
@@ -10,8 +11,14 @@ typedef struct {
   Graph *graph;
   Node **steps;  // with children's nodes in place of the children
   size_t step_count;
-  Finish *finish;  // of its latest launch
+  Finish *finish;     // of its latest launch
+  Plan *plan;         // if it has one, for its nodes as they are now
+  uint64_t launches;  // since it was last changed
+  uint64_t patience;  // how many of those come before a plan is made
 } Executable;
+
+// With its lock held.
+void executable_note_change(Executable *executable);
 
 static inline CUresult executable_find(CUgraphExec handle, Executable **executable) {
   TRY(loose_handle_find(handle, KIND_GRAPH_EXEC, (void **)executable));

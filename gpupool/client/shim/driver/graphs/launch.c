@@ -1,4 +1,4 @@
-// Launching an executable graph: its nodes are put in the stream, one after another.
+// Launching an executable graph: as a plan, or else by putting its nodes in the stream one after another.
 #include <alloca.h>
 #include <string.h>
 
@@ -36,7 +36,6 @@ static CUresult enqueue(const Node *node, Stream stream) {
   const Task *task = &node->task;
   Context *context = NULL;
   ObjectId event;
-  if (is_memory_node(task->type)) graph_memory_mark(task->memory, task->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
   if (!task->work || node->is_disabled) return CUDA_SUCCESS;
   // Nothing can wait for, or be waited for through, an event that has been destroyed.
   if (task->work->event && handle_find(task->event, KIND_EVENT, &context, &event)) return CUDA_SUCCESS;
@@ -57,10 +56,27 @@ static CUresult check_memory(const Executable *executable) {
   return CUDA_SUCCESS;
 }
 
+static void mark_memory(const Executable *executable) {
+  for (size_t i = 0; i < executable->step_count; i++) {
+    const Task *task = &executable->steps[i]->task;
+    if (is_memory_node(task->type))
+      graph_memory_mark(task->memory, task->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+  }
+}
+
+static CUresult enqueue_all(Executable *executable, Stream stream) {
+  if (executable->launches++ == executable->patience && executable->step_count > 1)
+    executable->plan = plan_create(executable->graph, stream.context, executable->flags);
+  if (executable->plan && plan_suits(executable->plan, stream)) return plan_launch(executable->plan, stream);
+  for (size_t i = 0; i < executable->step_count; i++) TRY(enqueue(executable->steps[i], stream));
+  return CUDA_SUCCESS;
+}
+
 static CUresult launch(Executable *executable, Stream stream) {
   TRY(check_memory(executable));
   TRY(finish_await(executable->finish, stream));
-  for (size_t i = 0; i < executable->step_count; i++) TRY(enqueue(executable->steps[i], stream));
+  TRY(enqueue_all(executable, stream));
+  mark_memory(executable);
   return finish_mark(&executable->finish, stream);
 }
 

@@ -3,15 +3,23 @@
 #include "executable.h"
 #include "pairing.h"
 
-static CUresult adopt_partners(Graph *own, const Graph *given) {
+// Many programs update a graph before each launch, whether or not anything differs.
+static void replace(Executable *executable, Task *task, Task *wanted) {
+  const Work *before = task->work, *after = wanted->work;
+  if (before && (before->size != after->size || memcmp(before, after, before->size)))
+    executable_note_change(executable);
+  task_replace(task, wanted);
+}
+
+static CUresult adopt_partners(Executable *executable, Graph *own, const Graph *given) {
   for (size_t i = 0; i < own->count; i++) {
     Task *task = &own->nodes[i]->task, copy;
     const Task *wanted = &own->nodes[i]->partner->task;
     if (task->type == CU_GRAPH_NODE_TYPE_GRAPH) {
-      TRY(adopt_partners(task->child, wanted->child));
+      TRY(adopt_partners(executable, task->child, wanted->child));
     } else {
       TRY(task_copy(wanted, false, &copy));
-      task_replace(task, &copy);
+      replace(executable, task, &copy);
     }
   }
   return references_copy(given->references, &own->references);
@@ -22,7 +30,7 @@ static CUresult update(Executable *executable, Graph *own, const Graph *given,
   *verdict = graph_pair(own, given, executable->flags);
   if (verdict->result) return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
   References *earlier = graph_take_references(own);
-  CUresult result = adopt_partners(own, given);
+  CUresult result = adopt_partners(executable, own, given);
   finish_then_drop(executable->finish, earlier);
   if (result) verdict->result = CU_GRAPH_EXEC_UPDATE_ERROR;
   return result;
@@ -76,7 +84,7 @@ static CUresult set_task(Executable *executable, Task *task, const CUgraphNodePa
     task_free(&wanted);
     return CUDA_ERROR_INVALID_VALUE;
   }
-  task_replace(task, &wanted);
+  replace(executable, task, &wanted);
   return CUDA_SUCCESS;
 }
 
@@ -105,6 +113,7 @@ CUresult cuGraphNodeSetEnabled(CUgraphExec handle, CUgraphNode original, unsigne
   Node *node;
   TRY(find_switchable(handle, original, &executable, &node));
   pthread_mutex_lock(&executable->lock);
+  if (node->is_disabled != !is_enabled) executable_note_change(executable);
   node->is_disabled = !is_enabled;
   pthread_mutex_unlock(&executable->lock);
   return CUDA_SUCCESS;

@@ -1,0 +1,147 @@
+// Graphs that run on the GPU alone. The journal keeps only the plan, and the driver's graph is built at its
+// first launch here. So a move never fails over a graph whose memory or module the program has let go.
+#include "records/graphs.h"
+
+#include <stdlib.h>
+
+#include "driver.h"
+#include "launches.h"
+#include "memory.h"
+#include "process.h"
+#include "senders.h"
+
+// One node of a plan, with all that it names looked up.
+typedef struct {
+  CUgraphNodeParams given;
+  size_t parameter_bytes;
+  void *extra[5];
+} Resolved;
+
+static CUresult resolve_kernel(const PlanNode *node, Resolved *resolved) {
+  Object *function;
+  TRY(journal_find(node->kernel.function, KIND_FUNCTION, &function));
+  const unsigned *grid = node->kernel.shape.grid, *block = node->kernel.shape.block;
+  resolved->parameter_bytes = node->parameter_bytes;
+  void *extra[] = {EXTRA_BUFFER_POINTER, (void *)(node + 1), EXTRA_BUFFER_SIZE, &resolved->parameter_bytes,
+                   NULL};
+  memcpy(resolved->extra, extra, sizeof extra);
+  resolved->given.kernel =
+      (CUDA_KERNEL_NODE_PARAMS_v3){function->real,
+                                   grid[0],
+                                   grid[1],
+                                   grid[2],
+                                   block[0],
+                                   block[1],
+                                   block[2],
+                                   node->kernel.shape.shared_bytes,
+                                   .extra = node->parameter_bytes ? resolved->extra : NULL};
+  return CUDA_SUCCESS;
+}
+
+static CUresult resolve_copy(const PlanNode *node, CUDA_MEMCPY_NODE_PARAMS *given) {
+  size_t size = node->copy.size;
+  given->copyCtx = gpu.context;
+  given->copyParams = (CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                                      .srcDevice = node->copy.from,
+                                      .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                      .dstDevice = node->copy.to,
+                                      .WidthInBytes = size,
+                                      .Height = 1,
+                                      .Depth = 1};
+  TRY(address_resolve(&given->copyParams.srcDevice, size, 1));
+  return address_resolve(&given->copyParams.dstDevice, size, 1);
+}
+
+static CUresult resolve_fill(Fill fill, CUDA_MEMSET_NODE_PARAMS_v2 *given) {
+  size_t size;
+  if (!fill_extent(&fill, &size)) return CUDA_ERROR_INVALID_VALUE;
+  TRY(address_resolve(&fill.to, size, 1));
+  // The driver's nodes, unlike its streams, refuse a value that is wider than an item.
+  unsigned value = fill.width < sizeof value ? fill.value & ((1U << 8 * fill.width) - 1) : fill.value;
+  *given = (CUDA_MEMSET_NODE_PARAMS_v2){fill.to,    fill.pitch, value,      fill.width,
+                                        fill.count, fill.rows,  gpu.context};
+  return CUDA_SUCCESS;
+}
+
+static CUresult resolve(const PlanNode *node, Resolved *resolved) {
+  memset(&resolved->given, 0, sizeof resolved->given);
+  switch (resolved->given.type = node->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+      return resolve_kernel(node, resolved);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+      return resolve_copy(node, &resolved->given.memcpy);
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+      return resolve_fill(node->fill, &resolved->given.memset);
+    default:
+      return node->type == CU_GRAPH_NODE_TYPE_EMPTY ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  }
+}
+
+#define EACH_NODE(node, plan, size)                                                                         \
+  for (const PlanNode *node = (const PlanNode *)(plan); (const char *)node < (const char *)(plan) + (size); \
+       node = (const PlanNode *)((const char *)node + plan_node_size(node)))
+
+CUresult serve_gpAddGraph(Object *graph, uint64_t flags, const void *plan, size_t size) {
+  (void)graph;
+  if (flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) return CUDA_ERROR_INVALID_VALUE;
+  size_t number = 0;
+  EACH_NODE(node, plan, size) {
+    size_t left = (const char *)plan + size - (const char *)node;
+    if (left < sizeof *node || left < plan_node_size(node)) return CUDA_ERROR_INVALID_VALUE;
+    for (uint32_t i = 0; i < node->dependency_count; i++)
+      if (plan_node_dependencies(node)[i] >= number) return CUDA_ERROR_INVALID_VALUE;
+    number++;
+  }
+  return CUDA_SUCCESS;
+}
+
+static CUresult add_node(CUgraph graph, const PlanNode *node, const CUgraphNode *earlier,
+                         CUgraphNode *added) {
+  Resolved resolved;
+  TRY(resolve(node, &resolved));
+  CUgraphNode *dependencies = allocate((node->dependency_count + 1ULL) * sizeof *dependencies);
+  for (uint32_t i = 0; i < node->dependency_count; i++)
+    dependencies[i] = earlier[plan_node_dependencies(node)[i]];
+  CUresult result = driver.cuGraphAddNode_v2(added, graph, node->dependency_count ? dependencies : NULL, NULL,
+                                             node->dependency_count, &resolved.given);
+  free(dependencies);
+  if (result || node->type != CU_GRAPH_NODE_TYPE_KERNEL) return result;
+  CUlaunchAttribute attributes[OPTION_LIMIT];
+  for (unsigned i = 0, count = launch_attributes(node->kernel.options, attributes); i < count; i++)
+    TRY(driver.cuGraphKernelNodeSetAttribute(*added, attributes[i].id, &attributes[i].value));
+  return CUDA_SUCCESS;
+}
+
+static CUresult build(const char *plan, size_t size, uint64_t flags, CUgraphExec *executable) {
+  CUgraph graph;
+  TRY(driver.cuGraphCreate(&graph, 0));
+  CUgraphNode *nodes = allocate((size / sizeof(PlanNode) + 1) * sizeof *nodes), *next = nodes;
+  CUresult result = CUDA_SUCCESS;
+  EACH_NODE(node, plan, size) {
+    if ((result = add_node(graph, node, nodes, next++))) break;
+  }
+  if (!result) result = driver.cuGraphInstantiateWithFlags(executable, graph, flags);
+  driver.cuGraphDestroy(graph);
+  free(nodes);
+  return result;
+}
+
+CUresult serve_gpLaunchGraph(Object *graph, CUstream stream) {
+  const Arguments_gpAddGraph *added = (const Arguments_gpAddGraph *)(graph->creation + 1);
+  const char *plan = CREATION_BYTES(graph, gpAddGraph);
+  // What it names may have gone since it was built.
+  EACH_NODE(node, plan, added->size) {
+    Resolved resolved;
+    TRY(resolve(node, &resolved));
+  }
+  if (!graph->real) {
+    CUgraphExec built;
+    TRY(build(plan, added->size, added->flags, &built));
+    graph->real = built;
+  }
+  return driver.cuGraphLaunch(graph->real, stream);
+}
+
+CUresult serve_gpRemoveGraph(Object *graph) {
+  return graph->real ? driver.cuGraphExecDestroy(graph->real) : CUDA_SUCCESS;
+}
