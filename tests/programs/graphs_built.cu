@@ -127,7 +127,7 @@ static void rearrange() {
   CHECK(cudaGraphNodeFindInClone(&copy, three, clone));
   cudaKernelNodeParams parameters;
   CHECK(cudaGraphKernelNodeGetParams(copy, &parameters));
-  EXPECT(parameters.func == append && *(int *)parameters.kernelParams[1] == 3);
+  EXPECT(parameters.func == (void *)append && *(int *)parameters.kernelParams[1] == 3);
   parameters.kernelParams[1] = new int(9);
   CHECK(cudaGraphKernelNodeSetParams(copy, &parameters));
   CHECK(cudaGraphNodeFindInClone(&copy, two, clone));
