@@ -40,7 +40,8 @@ static bool land_piece(Channel *channel, Pipe *pipe) {
   pthread_mutex_unlock(&channel->downloads_lock);
   if (!download || !range_holds((Range){0, download->copy.size}, piece.offset, piece.size)) return false;
   pthread_mutex_lock(&channel->landing);
-  bool landed = pipe_read(pipe, channel->abandoned ? NULL : download->copy.host + piece.offset, piece.size);
+  char *host = channel->abandoned ? NULL : download->copy.host;
+  bool landed = rows_read(pipe, host, download->copy.rows, piece.offset, piece.size);
   pthread_mutex_unlock(&channel->landing);
   if (!landed) return false;
   if (!(download->missing -= piece.size)) {
@@ -94,14 +95,20 @@ void channel_close(Channel *channel) {
   free(channel);
 }
 
+static Range host_range(Copy copy) {
+  return (Range){(uint64_t)copy.host, rows_offset(copy.rows, copy.size - 1) + 1};
+}
+
+static bool fits_in_record(Copy copy) { return copy.size <= MAX_INLINE_COPY && !copy.rows.width; }
+
 // The shim touches host memory when the call is made, not when the stream gets there. That is only the
 // same thing if no earlier download is still to land on those bytes.
 static CUresult await_overlapping_downloads(Channel *channel, Copy copy) {
-  Range bytes = {(uint64_t)copy.host, copy.size};
+  Range bytes = host_range(copy);
   bool in_this_stream = false, in_another = false;
   pthread_mutex_lock(&channel->downloads_lock);
   for (Download *download = channel->downloads; download; download = download->next)
-    if (range_compare(&bytes, &(Range){(uint64_t)download->copy.host, download->copy.size}) == 0)
+    if (range_compare(&bytes, (Range[]){host_range(download->copy)}) == 0)
       *(download->copy.stream == copy.stream ? &in_this_stream : &in_another) = true;
   pthread_mutex_unlock(&channel->downloads_lock);
   if (in_another) return send_cuCtxSynchronize(&channel->caller);
@@ -121,7 +128,7 @@ static CUresult upload_in_bulk(Channel *channel, Copy copy) {
     pipe_await_release(pipe, pipe->position & ~(STRIPE_OF(pipe) - 1));
     result = send_gpUpload(caller, copy.device, copy.size, copy.stream);
   }
-  if (!result && !pipe_write(pipe, copy.host, copy.size)) result = caller_fail(caller, LINK_LOST);
+  if (!result && !rows_write(pipe, copy.host, copy.rows, copy.size)) result = caller_fail(caller, LINK_LOST);
   pipe_publish(pipe);
   if (!result && fits) result = send_gpUpload(caller, copy.device, copy.size, copy.stream);
   pthread_mutex_unlock(&channel->uploading);
@@ -134,9 +141,8 @@ CUresult channel_upload(Channel *channel, Copy copy) {
     TRY(send_gpUploadPinned(caller, copy.device, (uint64_t)copy.host, copy.size, copy.stream));
   } else {
     if (copy.pinned) TRY(await_overlapping_downloads(channel, copy));
-    TRY(copy.size > MAX_INLINE_COPY
-            ? upload_in_bulk(channel, copy)
-            : send_gpUploadInline(caller, copy.device, copy.host, copy.size, copy.stream));
+    TRY(!fits_in_record(copy) ? upload_in_bulk(channel, copy)
+                              : send_gpUploadInline(caller, copy.device, copy.host, copy.size, copy.stream));
   }
   return copy.blocking ? send_cuStreamSynchronize(caller, copy.stream) : CUDA_SUCCESS;
 }
@@ -164,14 +170,14 @@ static size_t buffers_for(size_t size) {
 static CUresult download_through_ring(Channel *channel, Copy copy) {
   Caller *caller = &channel->caller;
   bool returns_at_once = copy.pinned && !copy.blocking;
-  bool buffered = returns_at_once || (copy.size > MAX_INLINE_COPY && copy.size <= MOST_BUFFERED_FOR_A_WAITER);
+  bool buffered = returns_at_once || (!fits_in_record(copy) && copy.size <= MOST_BUFFERED_FOR_A_WAITER);
   uint64_t number;
   if (buffered && (number = expect_download(channel, copy, buffers_for(copy.size)))) {
     TRY(send_gpDownloadLater(caller, number, copy.device, copy.size, copy.stream));
     return returns_at_once ? CUDA_SUCCESS : send_cuStreamSynchronize(caller, copy.stream);
   }
   if (copy.pinned) TRY(await_overlapping_downloads(channel, copy));
-  if (copy.size <= MAX_INLINE_COPY)
+  if (fits_in_record(copy))
     return send_gpDownloadInline(caller, copy.host, copy.device, copy.size, copy.stream);
   // No other call is dispatched during the copy, which keeps it in stream order. So the wait comes first.
   TRY(send_cuStreamSynchronize(caller, copy.stream));

@@ -1,5 +1,6 @@
 // The shim's way to one executor, and the copies between host memory and it.
 #pragma once
+#include "rows.h"
 #include "senders.h"
 
 typedef struct Download Download;
@@ -29,6 +30,7 @@ typedef struct {
   ObjectId stream;
   bool pinned;
   bool blocking;  // it has finished when the call returns
+  Rows rows;      // of the host memory; `size` leaves out their gaps
 } Copy;
 
 CUresult channel_upload(Channel *channel, Copy copy);

@@ -69,10 +69,11 @@ CUresult copy_perform(Stream stream, CUdeviceptr to, CUdeviceptr from, size_t si
     return out_of_stream ? copy_between(target, origin, size)
                          : copy_within(stream, target, origin, size, blocking);
   if (target.vgpu)
-    return transfer(channel_upload, worker,
-                    (Copy){(char *)from, target.address, size, stream.id, origin.pinned, blocking});
+    return transfer(
+        channel_upload, worker,
+        (Copy){(char *)from, target.address, size, stream.id, origin.pinned, .blocking = blocking});
   return transfer(channel_download, worker,
-                  (Copy){(char *)to, origin.address, size, stream.id, target.pinned, blocking});
+                  (Copy){(char *)to, origin.address, size, stream.id, target.pinned, .blocking = blocking});
 }
 
 static CUresult perform(const Work *work, Stream stream) {

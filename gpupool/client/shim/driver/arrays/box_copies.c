@@ -69,8 +69,10 @@ static CUresult transfer_part(Stream stream, Direction *direction, BoxSide host,
                               Extent extent) {
   Copy copy = {
       .host = (char *)host.address, .size = extent_bytes(extent), .stream = stream.id, .pinned = pinned};
+  if (!is_packed(host, extent))
+    copy.rows = (Rows){extent.width, host.pitch, extent.height, host.rows_per_slice};
   ENTER(channel, stream.context->vgpu);
-  if (pinned && channel->facts.shares_pinned_memory)
+  if (channel->facts.shares_pinned_memory && host.address - ARENA < ARENA_SIZE)
     return share_part(channel, direction, stream, host, side, extent);
   if (is_packed(side, extent)) {
     copy.device = side.address;
@@ -86,22 +88,9 @@ static CUresult transfer_part(Stream stream, Direction *direction, BoxSide host,
   return result;
 }
 
-static CUresult transfer_rows(Stream stream, Direction *direction, BoxSide host, bool pinned, BoxSide side,
-                              Extent extent) {
-  if (is_packed(host, extent)) return transfer_part(stream, direction, host, pinned, side, extent);
-  if (pinned) TRY(stream_drain(stream));
-  BoxSide bounce = packed_side((CUdeviceptr)malloc(extent_bytes(extent)), extent);
-  if (!bounce.address) return CUDA_ERROR_OUT_OF_MEMORY;
-  if (direction == channel_upload) copy_on_host(bounce, host, extent);
-  CUresult result = transfer_part(stream, direction, bounce, false, side, extent);
-  if (!result && direction == channel_download) copy_on_host(host, bounce, extent);
-  free((void *)bounce.address);
-  return result;
-}
-
 static CUresult transfer(Stream stream, Direction *direction, Located host, BoxSide side, Extent extent) {
   for (BoxPart part = {0}; box_next_part(extent, &part);)
-    TRY(transfer_rows(stream, direction, side_of_part(host.side, part), host.pinned, side_of_part(side, part),
+    TRY(transfer_part(stream, direction, side_of_part(host.side, part), host.pinned, side_of_part(side, part),
                       part.extent));
   return CUDA_SUCCESS;
 }
