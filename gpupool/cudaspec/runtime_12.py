@@ -5,6 +5,8 @@ ADAPTED = """
     cudaThreadExit cudaThreadSynchronize cudaThreadGetLimit cudaThreadSetLimit cudaThreadGetCacheConfig
     cudaThreadSetCacheConfig cudaChooseDevice cudaGetDriverEntryPoint cudaSetDoubleForDevice
     cudaSetDoubleForHost
+    cudaCreateTextureObject cudaGetTextureObjectResourceDesc cudaGetTextureObjectResourceViewDesc
+    cudaCreateSurfaceObject cudaGetSurfaceObjectResourceDesc
 """.split()  # noqa: SIM905
 
 # What the headers do not show as changed: its answer differs, or they no longer declare it.

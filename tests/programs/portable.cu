@@ -26,6 +26,10 @@ __device__ int total;
 
 __global__ void add(int *place, int amount) { total += *place += amount; }
 
+__global__ void fetch(cudaTextureObject_t texture) { total = tex2D<int>(texture, 1, 0); }
+
+__global__ void paint(cudaSurfaceObject_t surface) { surf2Dwrite(42, surface, sizeof(int), 0); }
+
 // The program's own, though it is named like the runtime's.
 extern "C" __attribute__((noinline)) int cudaOwnFunction(volatile int value) { return value + 1; }
 
@@ -99,6 +103,32 @@ void memory_and_kernels() {
   EXPECT(found == 7);
 }
 
+void textures() {
+  cudaChannelFormatDesc format = cudaCreateChannelDesc<int>();
+  Fenced<cudaResourceDesc> resource, resource_found;
+  Fenced<cudaResourceViewDesc> view, view_found;
+  cudaTextureDesc sampling = {};
+  cudaTextureObject_t texture;
+  cudaSurfaceObject_t surface;
+  cudaArray_t array;
+  int found;
+  CHECK(cudaMallocArray(&array, &format, 4, 2, cudaArraySurfaceLoadStore));
+  memset(&resource.value, 0, sizeof resource.value);
+  resource.value.res.array.array = array;
+  view.value = {cudaResViewFormatSignedInt1, 4, 2};
+  CHECK(cudaCreateSurfaceObject(&surface, &resource.value));
+  CHECK(cudaCreateTextureObject(&texture, &resource.value, &sampling, &view.value));
+  paint<<<1, 1>>>(surface);
+  fetch<<<1, 1>>>(texture);
+  CHECK(cudaMemcpyFromSymbol(&found, total, sizeof found));
+  CHECK(cudaGetTextureObjectResourceViewDesc(&view_found.value, texture));
+  CHECK(cudaGetTextureObjectResourceDesc(&resource_found.value, texture));
+  EXPECT(found == 42 && view_found.value.width == 4 && resource_found.value.res.array.array == array);
+  resource_found.value.res.array.array = NULL;
+  CHECK(cudaGetSurfaceObjectResourceDesc(&resource_found.value, surface));
+  EXPECT(resource_found.value.res.array.array == array);
+}
+
 // One thread's default stream holds up another's only if it is the legacy one.
 void default_streams() {
   static std::atomic<bool> released;
@@ -127,6 +157,7 @@ int main() {
   EXPECT(cudaOwnFunction(1) == 2);
   device_facts();
   memory_and_kernels();
+  textures();
   driver_by_name();
   default_streams();
   puts("ok");
