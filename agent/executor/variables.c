@@ -90,6 +90,8 @@ static CUresult read_line(Departure *departure, Variables *variables, const Obje
     return has_function(module, rest)
                ? refuse(departure, "its kernels use malloc, and the device's heap cannot move")
                : CUDA_SUCCESS;
+  if (after(line, "launches kernels"))
+    return refuse(departure, "its kernels launch kernels, and the device runtime's state cannot move");
   if (after(line, "uses code addresses"))
     return refuse_code_addresses(departure, "cannot be checked at the destination");
   if (after(line, "has twins"))

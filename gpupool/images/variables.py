@@ -7,6 +7,7 @@ image. Each answer is these lines, then an empty one:
 
     variable NAME
     uses malloc KERNEL          that kernel can reach the device's heap
+    launches kernels            it holds the device runtime, for dynamic parallelism
     code pointer OFFSET NAME    the loader puts a function's absolute address here, in that variable
     uses code addresses         it fills in others too, which no variable shows
     has twins                   two variables have one name, so that one of them cannot be found
@@ -27,6 +28,7 @@ T = TypeVar("T")
 _VARIABLE_SECTIONS = frozenset({".nv.global", ".nv.global.init", ".nv.constant3"})
 # The compiler's own literals and tables, which never change. Linked files each bring theirs.
 _LITERALS = ("$str", "__unnamed_", "__cudart_", "__const", "__T", "_$_str")
+_DEVICE_RUNTIME_CALLS = "__cuda_syscall_cnp"
 
 _HEADER = re.compile(r"(?:\s|//[^\n]*|/\*.*?\*/)*+\.version", re.DOTALL)
 _STATE_SPACE = re.compile(r"(?<![\w$])(?:\.(visible|weak|common|extern|ptr)\s*)?\.(?:global|const)\b")
@@ -38,6 +40,7 @@ class State(NamedTuple):
     code_pointers: list[reach.CodePointer]
     hides_code_addresses: bool = False
     has_twins: bool = False
+    launches_kernels: bool = False
 
     @property
     def uses_heap(self) -> bool:
@@ -69,6 +72,7 @@ def module_state(image: bytes) -> State:
         _union(state.code_pointers for state in states),
         any(state.hides_code_addresses for state in states),
         any(state.has_twins for state in states),
+        any(state.launches_kernels for state in states),
     )
 
 
@@ -82,7 +86,8 @@ def _cubin_state(cubin: elf.Elf) -> State:
     if not all(name.isascii() and name.isprintable() for name in [*names, *heap_users]):
         raise ImageError("a name in the cubin is not printable")
     has_twins = any(count > 1 and not name.startswith(_LITERALS) for name, count in names.items())
-    return State(list(names), heap_users, *reach.code_pointers(cubin, variables), has_twins)
+    launches = any(symbol.name.startswith(_DEVICE_RUNTIME_CALLS) for symbol in cubin.symbols)
+    return State(list(names), heap_users, *reach.code_pointers(cubin, variables), has_twins, launches)
 
 
 def _ptx_state(text: str) -> State:
@@ -108,6 +113,7 @@ def _answer(image: bytes) -> list[str]:
     return [
         *(f"variable {name}" for name in state.variables),
         *(f"uses malloc {kernel}" for kernel in state.heap_users),
+        *["launches kernels"] * state.launches_kernels,
         *(f"code pointer {offset} {name}" for name, offset in state.code_pointers),
         *["uses code addresses"] * state.hides_code_addresses,
         *["has twins"] * state.has_twins,

@@ -20,6 +20,9 @@ def test_only_separately_linked_code_has_absolute_function_pointers(tmp_path, ar
         "-o",
         cubin,
     )
-    assert module_state(cubin.read_bytes()).uses_code_addresses == (
-        linking == "-rdc=true" and use != "DIRECT"
+    state, absolute = module_state(cubin.read_bytes()), linking == "-rdc=true"
+    assert state.uses_code_addresses == (absolute and use != "DIRECT")
+    assert state.hides_code_addresses == (absolute and use == "STORED")
+    assert sorted(state.code_pointers) == (
+        [("table", 0), ("table", 8)] if absolute and use == "TABLE" else []
     )
