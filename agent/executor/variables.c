@@ -66,16 +66,20 @@ static CUresult refuse_code_addresses(Departure *departure, const char *why) {
   return refuse(departure, "it was built with -rdc or -G, and has pointers to device functions that %s", why);
 }
 
+static Variable *named(const Variables *variables, const Object *module, const char *name) {
+  for (Variable *variable = variables->all; variable < variables->all + variables->count; variable++)
+    if (variable->module == module->id && !strcmp(variable->name, name)) return variable;
+  return NULL;
+}
+
 static CUresult add_code_pointer(Departure *departure, Variables *variables, const Object *module,
                                  char *fields) {
   uint64_t offset = strtoull(fields, &fields, 10);
-  for (Variable *variable = variables->all; variable < variables->all + variables->count; variable++) {
-    if (variable->module != module->id || !*fields || strcmp(variable->name, fields + 1)) continue;
-    variable->code_pointers = grown(variable->code_pointers, variable->code_pointer_count, sizeof offset);
-    variable->code_pointers[variable->code_pointer_count++] = offset;
-    return CUDA_SUCCESS;
-  }
-  return refuse_code_addresses(departure, "cannot be checked at the destination");
+  Variable *variable = *fields ? named(variables, module, fields + 1) : NULL;
+  if (!variable) return refuse_code_addresses(departure, "cannot be checked at the destination");
+  variable->code_pointers = grown(variable->code_pointers, variable->code_pointer_count, sizeof offset);
+  variable->code_pointers[variable->code_pointer_count++] = offset;
+  return CUDA_SUCCESS;
 }
 
 static char *after(char *line, const char *prefix) {
@@ -94,8 +98,13 @@ static CUresult read_line(Departure *departure, Variables *variables, const Obje
     return refuse(departure, "its kernels launch kernels, and the device runtime's state cannot move");
   if (after(line, "uses code addresses"))
     return refuse_code_addresses(departure, "cannot be checked at the destination");
-  if (after(line, "has twins"))
-    return refuse(departure, "it was linked from files whose private variables have the same name");
+  if ((rest = after(line, "twins ")))
+    return refuse(departure, "it was linked from files that each have a variable named %.200s", rest);
+  if ((rest = after(line, "literal twins "))) {
+    Variable *literal = named(variables, module, rest);
+    if (literal) literal->has_twins = true;
+    return CUDA_SUCCESS;
+  }
   return refuse(departure, "one of its modules is %.200s", line);
 }
 
@@ -160,7 +169,12 @@ CUresult variables_locate(Departure *departure, Variables *variables) {
     TRY(send_gpLocateVariable(destination, SCRATCH_OBJECT, &variable->there));
     TRY(compare_code_pointers(departure, variable));
     TRY(send_gpForgetVariable(destination, SCRATCH_OBJECT));
-    if (variable->there != variable->here.start) leave_behind(&variable->here, variables);
+    if (variable->there == variable->here.start) continue;
+    // Its twins cannot be found, so pointers to them cannot be looked for.
+    if (variable->has_twins)
+      return refuse(departure, "its linked files' literals, such as %.200s, lie elsewhere at the destination",
+                    variable->name);
+    leave_behind(&variable->here, variables);
   }
   DeviceFacts facts;
   TRY(send_gpDescribeDevice(destination, &facts));

@@ -16,7 +16,8 @@ SYMBOL_FLAGS_AT, SYMBOL_SIZE_AT = 5, 16
 
 _IDENTITY = MAGIC + b"\x02\x01"
 _HEADER = struct.Struct("<40xQ10xHHH")  # section table: offset, entry size, count, index of the names
-_SYMBOL_TABLE, _NO_BITS = 2, 8
+_SYMBOL_TABLE = 2
+_ZEROED = (8, 0x70000007)  # after linking, and before
 _FUNCTION_SYMBOL, _SECTION_SYMBOL = 2, 3
 _MANAGED, _ENTRY = 0x04, 0x10
 _RELOCATIONS = {4: struct.Struct("<QIIq"), 9: struct.Struct("<QII")}  # by section type
@@ -36,7 +37,7 @@ class Section(NamedTuple):
 
     @property
     def has_content(self) -> bool:
-        return self.type != _NO_BITS
+        return self.type not in _ZEROED
 
 
 class Symbol(NamedTuple):

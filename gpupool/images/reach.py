@@ -16,7 +16,7 @@ _CALL_GRAPH = ".nv.callgraph"
 _DIRECT_CALLS, _INDIRECT_CALLS = -1, -3
 # The operand of a direct call, on the various architectures.
 _CALL_RELOCATIONS = {0x3A, 0x4B, 0x64}
-_WORD_RELOCATION = 2
+_WORD_RELOCATIONS = {0x02, 0x66}
 
 
 class CodePointer(NamedTuple):
@@ -95,7 +95,7 @@ def code_pointers(cubin: elf.Elf, variables: list[elf.Symbol]) -> tuple[list[Cod
             if not symbol.is_function or symbol.home in (0, table.info) or kind in _CALL_RELOCATIONS:
                 continue
             taken.add(symbol)
-            if kind != _WORD_RELOCATION or symbol in seen or symbol.is_kernel:
+            if kind not in _WORD_RELOCATIONS or symbol in seen or symbol.is_kernel:
                 continue
             for holder in holders:
                 if holder.value <= offset <= holder.value + holder.size - 8:

@@ -10,7 +10,8 @@ image. Each answer is these lines, then an empty one:
     launches kernels            it holds the device runtime, for dynamic parallelism
     code pointer OFFSET NAME    the loader puts a function's absolute address here, in that variable
     uses code addresses         it fills in others too, which no variable shows
-    has twins                   two variables have one name, so that one of them cannot be found
+    twins NAME                  several variables have this name, so that only one of them can be found
+    literal twins NAME          the same, of constants that the compiler made
     unreadable REASON
 """
 
@@ -39,7 +40,7 @@ class State(NamedTuple):
     heap_users: list[str]
     code_pointers: list[reach.CodePointer]
     hides_code_addresses: bool = False
-    has_twins: bool = False
+    twins: tuple[str, ...] = ()
     launches_kernels: bool = False
 
     @property
@@ -51,7 +52,7 @@ class State(NamedTuple):
         return self.hides_code_addresses or bool(self.code_pointers)
 
 
-def _union(lists: Iterable[list[T]]) -> list[T]:
+def _union(lists: Iterable[Iterable[T]]) -> list[T]:
     return list(dict.fromkeys(each for items in lists for each in items))
 
 
@@ -71,7 +72,7 @@ def module_state(image: bytes) -> State:
         _union(state.heap_users for state in states),
         _union(state.code_pointers for state in states),
         any(state.hides_code_addresses for state in states),
-        any(state.has_twins for state in states),
+        tuple(_union(state.twins for state in states)),
         any(state.launches_kernels for state in states),
     )
 
@@ -85,9 +86,9 @@ def _cubin_state(cubin: elf.Elf) -> State:
     names, heap_users = Counter(symbol.name for symbol in variables), reach.cubin_heap_users(cubin)
     if not all(name.isascii() and name.isprintable() for name in [*names, *heap_users]):
         raise ImageError("a name in the cubin is not printable")
-    has_twins = any(count > 1 and not name.startswith(_LITERALS) for name, count in names.items())
+    twins = tuple(name for name, count in names.items() if count > 1)
     launches = any(symbol.name.startswith(_DEVICE_RUNTIME_CALLS) for symbol in cubin.symbols)
-    return State(list(names), heap_users, *reach.code_pointers(cubin, variables), has_twins, launches)
+    return State(list(names), heap_users, *reach.code_pointers(cubin, variables), twins, launches)
 
 
 def _ptx_state(text: str) -> State:
@@ -116,7 +117,7 @@ def _answer(image: bytes) -> list[str]:
         *["launches kernels"] * state.launches_kernels,
         *(f"code pointer {offset} {name}" for name, offset in state.code_pointers),
         *["uses code addresses"] * state.hides_code_addresses,
-        *["has twins"] * state.has_twins,
+        *(f"{'literal ' * name.startswith(_LITERALS)}twins {name}" for name in state.twins),
     ]
 
 
