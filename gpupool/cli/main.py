@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gpupool.cli import demo, listing, login, move, run, selftest, server, up
+from gpupool.cli import demo, doctor, listing, login, move, run, selftest, server, up
 from gpupool.cli.output import complain
 from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import WRAPPER_FAILURE, PoolError
@@ -43,6 +43,7 @@ app.command()(listing.gpus)
 app.command()(listing.ps)
 app.command()(move.move)
 app.command()(selftest.selftest)
+app.command()(doctor.doctor)
 app.command()(login.login)
 app.command()(server.server)
 app.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})(

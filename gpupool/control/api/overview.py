@@ -1,0 +1,28 @@
+"""The server's version, and where its nodes listen."""
+
+from importlib.metadata import version
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Router
+
+from gpupool.control.api.bodies import reply
+from gpupool.control.database import query
+from gpupool.control.lifespan import controller
+from gpupool.control.models import Node
+from gpupool.wire.nodes import PROTOCOL
+from gpupool.wire.overview import NodeAddress, Overview
+
+router = Router()
+
+
+def _addresses(names: list[str]) -> list[NodeAddress]:
+    nodes = Node.objects.filter(name__in=names).order_by("name")
+    return [
+        NodeAddress(node.name, node.host, node.port, node.public_key) for node in nodes if node.public_key
+    ]
+
+
+@router.get("/overview")
+async def overview(request: HttpRequest) -> HttpResponse:
+    online = list(controller().presence.reports())
+    return reply(Overview(version("gpupool"), PROTOCOL, await query(_addresses, online)))

@@ -1,0 +1,1 @@
+"""The checks of `gpupool doctor`: of this machine, of the pool and of a program."""

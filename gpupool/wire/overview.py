@@ -1,0 +1,16 @@
+"""GET /api/overview: what `gpupool doctor` needs to check a pool without taking a lease."""
+
+from msgspec import Struct
+
+
+class NodeAddress(Struct):
+    name: str
+    host: str
+    port: int
+    key: str
+
+
+class Overview(Struct):
+    version: str
+    protocol: int
+    nodes: list[NodeAddress]  # those that are online

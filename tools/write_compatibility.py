@@ -1,0 +1,141 @@
+"""Rewrites docs/compatibility.md from cudaspec: `python -m tools.write_compatibility [--check]`."""
+
+import argparse
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from gpupool.cudaspec import abi, gaps, nvml, served
+from gpupool.cudaspec.areas import AREAS
+
+PAGE = Path(__file__).parent.parent / "docs" / "compatibility.md"
+SMALLEST_FAMILY = 3
+
+
+def calls(symbols: Iterable[str]) -> set[str]:
+    """As programs spell them: without versions and per-thread twins, and without what only nvcc writes."""
+    return {re.sub(r"(_v\d+)?(_pt\w\w)?$", "", name) for name in symbols if not name.startswith("__")}
+
+
+def shorten(chosen: set[str], among: set[str]) -> str:
+    """Writes `cuEvent*` if all the calls that begin so are chosen."""
+    entries = set()
+    for name in chosen:
+        for word in list(re.finditer(r"[A-Z]+[a-z]*|\d+D?", name)):
+            stem = name[: word.end()]
+            family = {other for other in among if other.startswith(stem)}
+            if len(family) >= SMALLEST_FAMILY and family <= chosen:
+                entries.add(f"{stem}*")
+                break
+        else:
+            entries.add(name)
+    return " ".join(f"`{entry}`" for entry in sorted(entries))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [f"| {' | '.join(map(str, row))} |" for row in (headings, *rows)]
+    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
+
+
+def prose(text: str) -> str:
+    return textwrap.fill(" ".join(text.split()), 110, break_on_hyphens=False)
+
+
+def folded(summary: str, content: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{content}\n\n</details>"
+
+
+def what_is_served(everything: set[str]) -> Iterator[str]:
+    rows = []
+    for area in AREAS:
+        driver = calls([*(row.name for row in area.forwarded), *area.driver.split()]) & everything
+        if (runtime := calls(area.runtime.split())) or driver:
+            rows.append((area.title, runtime, driver))
+    yield "## Served"
+    yield prose("""
+        Programs and libraries built with CUDA 12 or 13: with the shared runtime, or a static one that is not
+        stripped, and with or without `--default-stream per-thread` and `-rdc`.
+    """)
+    yield table(
+        ("Area", "Covers", "Runtime calls", "Driver calls"),
+        ((title, gaps.SUMMARIES[title], len(runtime), len(driver)) for title, runtime, driver in rows),
+    )
+    names = (
+        (title, shorten(runtime, everything), shorten(driver, everything)) for title, runtime, driver in rows
+    )
+    yield folded("The calls by name", table(("Area", "Runtime", "Driver"), names))
+    yield "## Served in part"
+    yield table(("What", "Limit"), gaps.SERVED_IN_PART.items())
+
+
+def what_is_not(everything: set[str]) -> Iterator[str]:
+    lacking = everything - calls(served.driver_symbols() | served.runtime_symbols(13))
+    rows = []
+    for family in gaps.FAMILIES:
+        if members := {name for name in lacking if gaps.family_of(name) is family}:
+            rows.append((family.title, shorten(members, everything), family.instead.rstrip(".")))
+    yield "## Not served"
+    yield 'These calls return "not supported", and each is named once on stderr.'
+    yield table(("Family", "Calls", "Instead"), rows)
+    yield prose(f"""
+        Code that needs the driver's private tables gets an error and a line that names it. That is a static
+        runtime that was stripped, and these libraries: {", ".join(gaps.LIBRARIES)}.
+    """)
+
+
+def of_nvml() -> Iterator[str]:
+    def short(names: str) -> str:
+        return " ".join(f"`{name}`" for name in sorted(calls(names.replace("nvmlDeviceGet", "…").split())))
+
+    yield "## NVML"
+    yield prose(f"""
+        Of NVML's {len(calls(abi.load("nvml").symbols))} calls, the {len(calls(nvml.SERVED))} that read these are
+        served: {"; ".join(topic[0].lower() + topic[1:] for topic in nvml.SERVED_BY_TOPIC)}. The others, and all
+        that change a setting, return "not supported". [Monitoring](cli.md#monitoring-inside-a-session) says what a
+        session sees.
+    """)
+    rows = ((topic, short(names)) for topic, names in nvml.SERVED_BY_TOPIC.items())
+    yield folded("The calls by name (… is nvmlDeviceGet)", table(("Topic", "Calls"), rows))
+
+
+def what_cannot_move() -> Iterator[str]:
+    yield "## What cannot move"
+    yield prose("""
+        All that is served moves, but for this state. The move is then refused with its reason, and the program
+        carries on where it was.
+    """)
+    yield table(("State", "Why"), gaps.UNMOVABLE.items())
+    yield "A move also fails, as harmlessly, if:"
+    yield table(("Cause", "Why"), gaps.MOVE_FAILURES.items())
+
+
+def page() -> str:
+    everything = calls([*abi.load("driver").symbols, *served.all_runtime_symbols(13)])
+    blocks = [
+        "# Compatibility",
+        prose("""
+            Generated from [`gpupool/cudaspec`](../gpupool/cudaspec) by `python -m tools.write_compatibility`.
+            [`gpupool doctor PROGRAM`](cli.md#doctor) holds a program against the same tables. A name covers the
+            call's versions, and `*` stands for every call that begins so.
+        """),
+        *what_is_served(everything),
+        *what_is_not(everything),
+        *of_nvml(),
+        *what_cannot_move(),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="fail if the committed page is out of date")
+    if not parser.parse_args().check:
+        PAGE.write_text(page())
+    elif PAGE.read_text() != page():
+        sys.exit(f"{PAGE.name} differs from the tables. Run `uv run python -m tools.write_compatibility`.")
+
+
+if __name__ == "__main__":
+    main()
