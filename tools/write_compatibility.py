@@ -1,6 +1,7 @@
 """Rewrites docs/compatibility.md from cudaspec: `python -m tools.write_compatibility [--check]`."""
 
 import argparse
+import os
 import re
 import sys
 import textwrap
@@ -19,18 +20,19 @@ def calls(symbols: Iterable[str]) -> set[str]:
     return {re.sub(r"(_v\d+)?(_pt\w\w)?$", "", name) for name in symbols if not name.startswith("__")}
 
 
-def shorten(chosen: set[str], among: set[str]) -> str:
-    """Writes `cuEvent*` if all the calls that begin so are chosen."""
-    entries = set()
-    for name in chosen:
-        for word in list(re.finditer(r"[A-Z]+[a-z]*|\d+D?", name)):
-            stem = name[: word.end()]
-            family = {other for other in among if other.startswith(stem)}
-            if len(family) >= SMALLEST_FAMILY and family <= chosen:
-                entries.add(f"{stem}*")
-                break
-        else:
-            entries.add(name)
+def shorten(chosen: set[str], among: set[str], words: Iterable[str] = ()) -> str:
+    """Writes `*Ipc*` or `cuEvent*` if every call that fits is chosen."""
+    entries, left = set(), set(chosen)
+    for word in words:
+        family = {name for name in among if word in name}
+        if len(family & left) > 1 and family <= chosen:
+            entries.add(f"*{word}*")
+            left -= family
+    for name in left:
+        stems = (name[: word.end()] for word in re.finditer(r"[A-Z][a-z]*|\d+D?", name))
+        families = ([other for other in among if other.startswith(stem)] for stem in stems)
+        whole = (each for each in families if len(each) >= SMALLEST_FAMILY and chosen.issuperset(each))
+        entries.add(f"{os.path.commonprefix(fitting)}*" if (fitting := next(whole, None)) else name)
     return " ".join(f"`{entry}`" for entry in sorted(entries))
 
 
@@ -75,7 +77,9 @@ def what_is_not(everything: set[str]) -> Iterator[str]:
     rows = []
     for family in gaps.FAMILIES:
         if members := {name for name in lacking if gaps.family_of(name) is family}:
-            rows.append((family.title, shorten(members, everything), family.instead.rstrip(".")))
+            rows.append(
+                (family.title, shorten(members, everything, family.words.split()), family.instead.rstrip("."))
+            )
     yield "## Not served"
     yield 'These calls return "not supported", and each is named once on stderr.'
     yield table(("Family", "Calls", "Instead"), rows)
@@ -90,11 +94,11 @@ def of_nvml() -> Iterator[str]:
         return " ".join(f"`{name}`" for name in sorted(calls(names.replace("nvmlDeviceGet", "…").split())))
 
     yield "## NVML"
+    topics = "; ".join(topic[0].lower() + topic[1:] for topic in nvml.SERVED_BY_TOPIC)
     yield prose(f"""
-        Of NVML's {len(calls(abi.load("nvml").symbols))} calls, the {len(calls(nvml.SERVED))} that read these are
-        served: {"; ".join(topic[0].lower() + topic[1:] for topic in nvml.SERVED_BY_TOPIC)}. The others, and all
-        that change a setting, return "not supported". [Monitoring](cli.md#monitoring-inside-a-session) says what a
-        session sees.
+        Of NVML's {len(calls(abi.load("nvml").symbols))} calls, {len(calls(nvml.SERVED))} are served:
+        {topics}. The others, among them all that change a setting, return "not supported".
+        [Monitoring](cli.md#monitoring-inside-a-session) says what a session sees.
     """)
     rows = ((topic, short(names)) for topic, names in nvml.SERVED_BY_TOPIC.items())
     yield folded("The calls by name (… is nvmlDeviceGet)", table(("Topic", "Calls"), rows))
@@ -103,8 +107,8 @@ def of_nvml() -> Iterator[str]:
 def what_cannot_move() -> Iterator[str]:
     yield "## What cannot move"
     yield prose("""
-        All that is served moves, but for this state. The move is then refused with its reason, and the program
-        carries on where it was.
+        All that is served moves, but for this state. The move is then refused with its reason, and the
+        program carries on where it was.
     """)
     yield table(("State", "Why"), gaps.UNMOVABLE.items())
     yield "A move also fails, as harmlessly, if:"
@@ -117,8 +121,8 @@ def page() -> str:
         "# Compatibility",
         prose("""
             Generated from [`gpupool/cudaspec`](../gpupool/cudaspec) by `python -m tools.write_compatibility`.
-            [`gpupool doctor PROGRAM`](cli.md#doctor) holds a program against the same tables. A name covers the
-            call's versions, and `*` stands for every call that begins so.
+            [`gpupool doctor PROGRAM`](cli.md#doctor) holds a program against the same tables. A name covers
+            the call's versions, and `*` stands for any letters.
         """),
         *what_is_served(everything),
         *what_is_not(everything),

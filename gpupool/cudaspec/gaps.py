@@ -3,49 +3,49 @@
 Whether a call is served follows from the areas alone. A family only gives a name to those that are not.
 """
 
-import re
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Family:
     title: str
-    pattern: str  # is searched for in a call's name
+    words: str  # a call's name holds one of these
     instead: str = ""
 
 
+OTHERS = Family("Other calls", "")
 # The first that matches holds.
 FAMILIES = [
-    Family("Graphics: OpenGL, EGL, VDPAU", "Graphics|GL|VDPAU", "Copy through host memory."),
+    Family("Graphics: OpenGL, EGL, VDPAU", "Graphics GL VDPAU", "Copy through host memory."),
     Family(
         "External memory and semaphores",
-        "ExternalMemory|ExternalSemaphore|NvSci",
+        "ExternalMemory ExternalSemaphore NvSci",
         "Copy through host memory.",
     ),
     Family(
         "Sharing between processes",
-        "Ipc|ShareableHandle|Pool(Export|Import)Pointer|HandleForAddressRange",
+        "Ipc ShareableHandle ExportPointer ImportPointer HandleForAddressRange",
         "Use threads, or copy through shared host memory.",
     ),
     Family(
         "Direct links between devices",
-        "Multicast|RDMA|AtomicCapabilities|MultiDevice",
+        "Multicast RDMA AtomicCapabilities MultiDevice",
         "Copy with `cudaMemcpyPeer`.",
     ),
     Family(
-        "Green contexts", "GreenCtx|DevResource|DevSmResource|ExecAffinity", "Use streams with priorities."
+        "Green contexts", "GreenCtx DevResource DevSmResource ExecAffinity", "Use streams with priorities."
     ),
-    Family("Sparse and planar arrays", "Sparse|MapArray|GetPlane|MemoryRequirements", "Use ordinary arrays."),
-    Family("Texture and surface references", "TexRef|SurfRef", "Use texture and surface objects."),
+    Family("Sparse and planar arrays", "Sparse MapArray GetPlane MemoryRequirements", "Use ordinary arrays."),
+    Family("Texture and surface references", "TexRef SurfRef", "Use texture and surface objects."),
     Family("Tensor maps", "TensorMap"),
-    Family("Stream memory operations", "(Wait|Write)Value|BatchMemOp", "Use events and fills."),
+    Family("Stream memory operations", "WaitValue WriteValue BatchMemOp", "Use events and fills."),
     Family("Batched memory calls", "Batch", "Make one call for each range."),
-    Family("Graphs", "Graph|UserObject|Capture", "Launch that work in a stream."),
+    Family("Graphs", "Graph UserObject Capture", "Launch that work in a stream."),
     Family(
-        "Checkpoints, core dumps, logs, notifications", "Checkpoint|Coredump|Logs|AsyncNotification|Profiler"
+        "Checkpoints, core dumps, logs, notifications", "Checkpoint Coredump Logs AsyncNotification Profiler"
     ),
     Family("Private tables", "GetExportTable"),
-    Family("Other calls", ""),
+    OTHERS,
 ]
 
 # These reach the driver through its private tables. Each is given by how its files' names begin.
@@ -110,7 +110,7 @@ MOVE_FAILURES = {
 
 
 def family_of(call: str) -> Family:
-    return next(family for family in FAMILIES if re.search(family.pattern, call))
+    return next((each for each in FAMILIES if any(word in call for word in each.words.split())), OTHERS)
 
 
 def library_of(file: str) -> str | None:

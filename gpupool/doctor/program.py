@@ -65,8 +65,8 @@ def _check_script(path: Path, head: bytes) -> Iterator[Finding]:
             yield problem("script", text, "Install it, or correct the script's first line.")
     yield note(
         "script",
-        f"{path.name} is a script. The programs that it starts and the libraries that it loads are served too, "
-        "but which they are, and what they call, shows only when it runs.",
+        f"{path.name} is a script. The programs that it starts and the libraries that it loads are served "
+        "too, but which they are, and what they call, shows only when it runs.",
         "Name each of them: `gpupool doctor PROGRAM`, `gpupool doctor LIBRARY.so`.",
     )
 
@@ -166,7 +166,7 @@ class _Survey:
         if static_runtime.is_stripped(binary):
             yield problem(
                 "runtime",
-                f"{user} has the CUDA runtime linked in, and is stripped of the symbols by which that is served.",
+                f"{user} has the CUDA runtime linked in, but is stripped of the symbols needed to serve it.",
                 "Use a copy that is not stripped (`strip --strip-debug` is fine), or build it with "
                 "`nvcc -cudart shared`.",
             )

@@ -14,7 +14,8 @@ from tools.toolkit import runtime_library
 
 # Declared by hand, so that no test here waits for nvcc. One call is made, and one only has its address taken.
 USES_RUNTIME = """
-int cudaMalloc(void **, unsigned long), cudaIpcGetMemHandle(void *, void *), cudaDestroyExternalMemory(void *);
+int cudaMalloc(void **, unsigned long), cudaIpcGetMemHandle(void *, void *);
+int cudaDestroyExternalMemory(void *);
 void *volatile kept;
 int work(void *memory) {
   kept = cudaDestroyExternalMemory;
@@ -124,7 +125,7 @@ def test_unserved_libraries_old_runtimes_and_unknown_imports_are_named(build):
 def test_driver_imports_are_a_problem_and_nvml_imports_only_a_note(build):
     source = """
         int cuInit(int), cuIpcCloseMemHandle(long), nvmlInit_v2(void), nvmlDeviceSetComputeMode(void *, int);
-        int main(void) { return cuInit(0) + cuIpcCloseMemHandle(0) + nvmlInit_v2() + nvmlDeviceSetComputeMode(0, 0); }
+        int main(void) { cuInit(0), cuIpcCloseMemHandle(0), nvmlInit_v2(), nvmlDeviceSetComputeMode(0, 0); }
     """
     findings = check_program(str(build("program", source, native.DRIVER_SHIM, native.NVML_SHIM)))
     assert [(finding.level, finding.names) for finding in findings] == [
