@@ -32,7 +32,8 @@ def shorten(chosen: set[str], among: set[str], words: Iterable[str] = ()) -> str
         stems = (name[: word.end()] for word in re.finditer(r"[A-Z][a-z]*|\d+D?", name))
         families = ([other for other in among if other.startswith(stem)] for stem in stems)
         whole = (each for each in families if len(each) >= SMALLEST_FAMILY and chosen.issuperset(each))
-        entries.add(f"{os.path.commonprefix(fitting)}*" if (fitting := next(whole, None)) else name)
+        fitting = next(whole, None)
+        entries.add(f"{os.path.commonprefix(fitting)}*" if fitting else name)  # noqa: RUF071 (not paths)
     return " ".join(f"`{entry}`" for entry in sorted(entries))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from elftools.common.exceptions import ELFError
 from elftools.construct import ConstructError
@@ -40,7 +40,7 @@ class Binary:
     def __init__(self, path: Path, content: mmap.mmap) -> None:
         self.path = path
         self.content = content
-        self._elf: Any = ELFFile(content)  # type: ignore[no-untyped-call,unused-ignore]
+        self._elf: Any = ELFFile(cast(IO[bytes], content))
         if (self._elf["e_machine"], self._elf.elfclass) != ("EM_X86_64", 64):
             raise PoolError(
                 f"{path} is built for {self._elf.get_machine_arch()} ({self._elf.elfclass} bits). "
@@ -50,7 +50,7 @@ class Binary:
             raise PoolError(
                 f"{path} is not linked yet. Name the program or shared library that it goes into."
             )
-        self._segments = list(self._elf.iter_segments())
+        self._segments: list[Any] = list(self._elf.iter_segments())
         if any(each["p_offset"] + each["p_filesz"] > len(content) for each in self._segments):
             raise ELFError("a segment lies past its end")
         self._dynamic = next((each for each in self._segments if each["p_type"] == "PT_DYNAMIC"), None)
