@@ -33,6 +33,9 @@ def check_program(name: str) -> list[Finding]:
             head = file.read(4096)
     except OSError as error:
         raise PoolError(f"cannot read {path} ({error.strerror}). Check its permissions.") from None
+    if _SHIM.fullmatch(path.name):
+        advice = "Name a program or library that uses it."
+        return [note("library", f"{path.name} is part of CUDA itself, for which the shim stands in.", advice)]
     if head.startswith(MAGIC):
         return _Survey(path).findings()
     if not head or (b"\0" in head and not head.startswith(b"#!")):
