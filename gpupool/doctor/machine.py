@@ -12,6 +12,7 @@ from gpupool.client.program import shim_environment
 from gpupool.doctor.findings import Finding, note, ok, problem
 from gpupool.home import agent_sockets
 from gpupool.sizes import format_size
+from gpupool.wire.api import MAX_VGPUS
 
 REINSTALL = "Install gpupool again, on this machine; in a checkout, run `python -m tools.build_native`."
 PARTS = (
@@ -46,7 +47,8 @@ def _check_shim() -> Iterator[Finding]:
         return
     libraries = [part.name for part in (native.DRIVER_SHIM, native.RUNTIME_SHIM, native.NVML_SHIM)]
     command = [sys.executable, "-I", "-S", "-c", LOAD_TEST, *libraries]
-    test = subprocess.run(command, env=shim_environment({}), capture_output=True, text=True, errors="replace")
+    environment = shim_environment({"GPUPOOL_VGPUS": str(MAX_VGPUS)})
+    test = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
     if test.returncode:
         reason = (test.stderr.splitlines() or [f"exit status {test.returncode}"])[-1]
         yield problem("shim", f"the shim does not load ({reason}).", REINSTALL)
