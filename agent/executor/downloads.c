@@ -67,6 +67,14 @@ void downloads_deliver_finished(void) {
   pthread_mutex_unlock(&delivering);
 }
 
+void downloads_send(uint64_t download, const void *bytes, size_t size) {
+  pthread_mutex_lock(&delivering);
+  pipe_write(downloads, &(DownloadPiece){download, 0, size}, sizeof(DownloadPiece));
+  pipe_write(downloads, bytes, size);
+  pipe_publish(downloads);
+  pthread_mutex_unlock(&delivering);
+}
+
 // Sends downloads on while the program does other things, so that its next wait finds them there.
 static void deliver_early(void *unused) {
   (void)unused;

@@ -4,6 +4,9 @@
 
 #include "process.h"
 
+// The driver takes it for its highest priority. The executor's own kernels hold up its dispatch.
+#define FOREMOST (-100)
+
 Driver driver;
 Gpu gpu;
 
@@ -33,5 +36,5 @@ void driver_start(void) {
   insist(driver.cuDeviceGet(&gpu.device, 0), "find the GPU");
   insist(driver.cuDevicePrimaryCtxRetain(&gpu.context, gpu.device), "create a context");
   insist(driver.cuCtxSetCurrent(gpu.context), "use its context");
-  insist(driver.cuStreamCreateWithPriority(&gpu.own_stream, CU_STREAM_NON_BLOCKING, 0), "create a stream");
+  insist(driver.cuStreamCreateWithPriority(&gpu.own_stream, CU_STREAM_NON_BLOCKING, FOREMOST), "create a stream");
 }

@@ -4,11 +4,10 @@
 #include <sys/mman.h>
 
 #include "driver.h"
+#include "layout.h"
 #include "ledger.h"
+#include "mirrors/mirrors.h"
 #include "process.h"
-
-#define REGISTER_FOR_KERNELS_TOO 2
-#define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 static Range window;
 static Ranges pinned;
@@ -21,48 +20,73 @@ void memory_start(void) {
   if (granted != window.start ||
       mmap((void *)ARENA, ARENA_SIZE, PROT_NONE, UNBACKED | MAP_FIXED_NOREPLACE, -1, 0) != (void *)ARENA)
     fatal("its executor could not have the addresses that it needs");
+  layout_note_vacant((Range){ARENA, ARENA_SIZE});
 }
 
 CUresult address_resolve(CUdeviceptr *address, size_t count, size_t width) {
   size_t size;
   if (__builtin_mul_overflow(count, width, &size)) return CUDA_ERROR_INVALID_VALUE;
-  if (!(*address & ALIAS_BIT))
-    return ranges_holding(&journal.memory, *address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  if (!(*address & ALIAS_BIT)) {
+    bool is_held = ranges_cover(&journal.memory, *address, size) || mirrors_hold(*address, size);
+    return is_held ? CUDA_SUCCESS : pinned_check(*address, size);
+  }
   Object *variable;
   TRY(journal_find((*address & ~ALIAS_BIT) >> ALIAS_OFFSET_BITS, KIND_VARIABLE, &variable));
   *address = variable->range.start + (*address - ALIAS_OF(variable->id));
   return range_holds(variable->range, *address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-static CUresult back_with_zeros(Range range) {
-  CUmemLocation here = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device};
-  CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = here};
-  CUmemGenericAllocationHandle memory;
-  TRY(driver.cuMemCreate(&memory, range.size, &properties, 0));
-  CUresult result = driver.cuMemMap(range.start, range.size, 0, memory, 0);
-  driver.cuMemRelease(memory);  // the mapping keeps it
-  TRY(result);
-  result = driver.cuMemSetAccess(range.start, range.size,
-                                 &(CUmemAccessDesc){here, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1);
+CUresult memory_set_access(Range range, CUmemAccess_flags access) {
+  CUmemAccessDesc wish = {{CU_MEM_LOCATION_TYPE_DEVICE, gpu.device}, access};
+  return driver.cuMemSetAccess(range.start, range.size, &wish, 1);
+}
+
+static CUresult map_zeros(Range range, CUmemGenericAllocationHandle memory) {
+  TRY(driver.cuMemMap(range.start, range.size, 0, memory, 0));
+  CUresult result = memory_set_access(range, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
   if (!result) result = driver.cuMemsetD8Async(range.start, 0, range.size, gpu.own_stream);
   if (!result) result = driver.cuStreamSynchronize(gpu.own_stream);
   if (result) driver.cuMemUnmap(range.start, range.size);
   return result;
 }
 
-CUresult serve_gpMapBlock(Object *block, CUdeviceptr address, size_t size) {
-  block->range = (Range){address, size};
-  if (!size || (address | size) % BLOCK_ALIGNMENT || !range_holds(window, address, size) ||
-      !ranges_add(&journal.memory, &block->range))
-    return CUDA_ERROR_INVALID_VALUE;
-  if (!ledger_charge(size)) return CUDA_ERROR_OUT_OF_MEMORY;
-  CUresult result = back_with_zeros(block->range);
-  if (result) ledger_refund(size);
+CUresult memory_back(Range range, void **handle) {
+  CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device}};
+  CUmemGenericAllocationHandle memory;
+  TRY(driver.cuMemCreate(&memory, range.size, &properties, 0));
+  CUresult result = map_zeros(range, memory);
+  if (result || !handle)
+    driver.cuMemRelease(memory);  // a mapping keeps it
+  else
+    *handle = (void *)memory;
   return result;
 }
 
+CUresult memory_back_charged(Range range, void **handle) {
+  if (!ledger_charge(range.size)) return CUDA_ERROR_OUT_OF_MEMORY;
+  CUresult result = memory_back(range, handle);
+  if (result) ledger_refund(range.size);
+  return result;
+}
+
+CUresult memory_claim(Object *object, CUdeviceptr address, size_t size) {
+  object->range = (Range){address, size};
+  bool fits = size && (address | size) % BLOCK_ALIGNMENT == 0 && range_holds(window, address, size);
+  return fits && ranges_add(&journal.memory, &object->range) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult serve_gpMapBlock(Object *block, CUdeviceptr address, size_t size) {
+  return memory_claim(block, address, size) ?: memory_back_charged(block->range, NULL);
+}
+
+CUresult serve_gpCreatePhysical(Object *block, CUdeviceptr address, size_t size) {
+  return memory_claim(block, address, size) ?: memory_back_charged(block->range, &block->real);
+}
+
 CUresult serve_gpUnmapBlock(Object *block) {
+  if (block->children) return CUDA_ERROR_INVALID_VALUE;  // its views would keep memory that nobody pays for
   TRY(driver.cuMemUnmap(block->range.start, block->range.size));
+  if (block->real) driver.cuMemRelease((CUmemGenericAllocationHandle)block->real);
   ledger_refund(block->range.size);
   return CUDA_SUCCESS;
 }
@@ -111,7 +135,7 @@ CUresult pinned_check(uint64_t address, size_t size) {
   return ranges_holding(&pinned, address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-void pinned_each(RangeVisitor *visit, void *argument) { ranges_each(&pinned, visit, argument); }
+bool pinned_overlaps(Range range) { return ranges_overlap(&pinned, range); }
 
 CUresult pipe_pin(Pipe *pipe) { return driver.cuMemHostRegister_v2(pipe->data, pipe->size, 0); }
 

@@ -71,3 +71,8 @@ CUresult serve_gpDigestMemory(Digest key, Digest *digest) {
   uint64_t none;
   return survey_memory(key, NULL, 0, digest, &none);
 }
+
+CUresult serve_gpFindPointer(const void *ranges, size_t size, uint64_t *pointer) {
+  if (!size || size % sizeof(Range)) return CUDA_ERROR_INVALID_VALUE;
+  return survey_memory((Digest){0}, ranges, size / sizeof(Range), &(Digest){0}, pointer);
+}

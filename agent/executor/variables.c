@@ -176,9 +176,6 @@ CUresult variables_locate(Departure *departure, Variables *variables) {
                     variable->name);
     leave_behind(&variable->here, variables);
   }
-  DeviceFacts facts;
-  TRY(send_gpDescribeDevice(destination, &facts));
-  if (!facts.shares_pinned_memory) pinned_each(leave_behind, variables);
   if (variables->left_behind_count)
     qsort(variables->left_behind, variables->left_behind_count, sizeof(Range), by_address);
   return CUDA_SUCCESS;

@@ -36,7 +36,7 @@ PAUSE_REFUSALS = {
     2: "the destination is another model of GPU",
     3: "its GPU work did not finish within 30 s",
     4: "its GPU has failed with a CUDA error",
-    5: "its kernels use pinned host memory, which a remote GPU cannot reach",
+    5: "the destination has no room for its managed or mapped memory",
 }
 
 

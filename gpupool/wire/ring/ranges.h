@@ -16,6 +16,12 @@ static inline bool range_holds(Range range, uint64_t start, uint64_t size) {
   return start >= range.start && size <= range.size && start - range.start <= range.size - size;
 }
 
+// Of two that overlap.
+static inline Range range_common(Range a, Range b) {
+  uint64_t start = a.start > b.start ? a.start : b.start, a_end = a.start + a.size, b_end = b.start + b.size;
+  return (Range){start, (a_end < b_end ? a_end : b_end) - start};
+}
+
 // Ranges that overlap compare as equal.
 static inline int range_compare(const void *left, const void *right) {
   const Range *a = left, *b = right;
@@ -26,6 +32,17 @@ static inline int range_compare(const void *left, const void *right) {
 static inline void *ranges_at(const Ranges *ranges, uint64_t address) {
   void **node = tfind(&(Range){address, 1}, &ranges->root, range_compare);
   return node ? *node : 0;
+}
+
+static inline bool ranges_overlap(const Ranges *ranges, Range range) {
+  return tfind(&range, &ranges->root, range_compare);
+}
+
+// Whether each of these bytes lies in some range.
+static inline bool ranges_cover(const Ranges *ranges, uint64_t start, uint64_t size) {
+  for (const Range *range = ranges_at(ranges, start); range; range = ranges_at(ranges, range->start + range->size))
+    if (range->start + range->size - start >= size) return true;
+  return false;
 }
 
 // The range that holds all of these bytes, if one does.

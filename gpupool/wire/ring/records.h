@@ -17,6 +17,8 @@
 // Pinned memory: one file for the process, mapped here in the program and in its local executors.
 #define ARENA WINDOW_OF(MAX_VGPUS)
 #define ARENA_SIZE (1ULL << 40)
+// The rest of it is for registered memory whose own addresses an executor cannot have.
+#define PINNED_SIZE (ARENA_SIZE / 4 * 3)
 
 // The shim numbers the objects. Stream 0 is the default stream; a move borrows the next number.
 typedef uint32_t ObjectId;
@@ -101,4 +103,5 @@ typedef struct {
 #include "records/arrays.h"
 #include "records/copies.h"
 #include "records/launches.h"
+#include "records/mirrors.h"
 #include "records/modules.h"

@@ -4,7 +4,18 @@
 
 static Ranges allocations;
 static size_t allocation_count;
+static uint64_t last_number;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct PageLockedSpan page_locked_span = {.lowest = UINT64_MAX};
+
+static void note_page_locked(const Allocation *added) {
+  Range range = added->range;
+  page_locked_span.count++;
+  if (added->type != MEMORY_REGISTERED) return;
+  if (range.start < page_locked_span.lowest) page_locked_span.lowest = range.start;
+  if (range.start + range.size > page_locked_span.highest) page_locked_span.highest = range.start + range.size;
+}
 
 CUresult address_add(Allocation allocation) {
   Allocation *kept = malloc(sizeof *kept);
@@ -13,6 +24,8 @@ CUresult address_add(Allocation allocation) {
   pthread_mutex_lock(&lock);
   bool added = ranges_add(&allocations, &kept->range);
   allocation_count += added;
+  kept->number = ++last_number;
+  if (added && is_page_locked(kept)) note_page_locked(kept);
   pthread_mutex_unlock(&lock);
   if (!added) free(kept);
   return added ? CUDA_SUCCESS : CUDA_ERROR_ALREADY_MAPPED;
@@ -26,20 +39,33 @@ CUresult address_remove(uint64_t start, MemoryType type, Allocation *removed) {
     *removed = *kept;
     ranges_remove(&allocations, &kept->range);
     allocation_count--;
+    page_locked_span.count -= is_page_locked(kept);
     free(kept);
   }
   pthread_mutex_unlock(&lock);
   return found ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+static bool runs_on_in_mappings(const Allocation *mapping, uint64_t start, size_t size) {
+  for (; mapping && mapping->type == MEMORY_VIRTUAL; mapping = ranges_at(&allocations, mapping->range.start + mapping->range.size))
+    if (mapping->range.start + mapping->range.size - start >= size) return true;
+  return false;
+}
+
 CUresult address_find(uint64_t start, size_t size, Allocation *found) {
   pthread_mutex_lock(&lock);
   Allocation *kept = ranges_at(&allocations, start);
   *found = kept ? *kept : (Allocation){.type = MEMORY_PAGEABLE};
+  bool is_valid = kept ? range_holds(kept->range, start, size) || runs_on_in_mappings(kept, start, size) : start && !address_is_reserved(start);
   pthread_mutex_unlock(&lock);
-  if (kept) return range_holds(found->range, start, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-  bool reserved = (start >= WINDOW_OF(0) && start < ARENA + ARENA_SIZE) || start & ALIAS_BIT;
-  return !start || reserved ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+  return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+bool address_overlaps(Range range) {
+  pthread_mutex_lock(&lock);
+  bool overlaps = ranges_overlap(&allocations, range);
+  pthread_mutex_unlock(&lock);
+  return overlaps;
 }
 
 CUresult address_check(const Vgpu *vgpu, CUdeviceptr start, size_t count, size_t width) {

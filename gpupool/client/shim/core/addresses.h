@@ -22,23 +22,46 @@ typedef struct {
   union {
     Block *block;     // of device memory
     ObjectId module;  // of a variable
-    unsigned flags;   // of pinned memory
+    unsigned flags;   // of page-locked memory
+    ObjectId mapping;  // of virtual memory
   };
   // If set, freeing it calls this in place of heap_free, once no work uses it.
   CUresult (*release)(CUdeviceptr start);
   void *owner;  // for `release`
+  uint64_t number;  // never repeated
 } Allocation;
 
 static inline bool is_on_device(const Allocation *allocation) {
-  return allocation->type == MEMORY_DEVICE || allocation->type == MEMORY_VARIABLE;
+  return allocation->type == MEMORY_DEVICE || allocation->type == MEMORY_VARIABLE || allocation->type == MEMORY_VIRTUAL;
+}
+
+static inline bool is_page_locked(const Allocation *allocation) {
+  return allocation->type == MEMORY_PINNED || allocation->type == MEMORY_REGISTERED;
+}
+
+// Whether only allocations can lie there.
+static inline bool address_is_reserved(uint64_t address) {
+  return (address >= WINDOW_OF(0) && address < ARENA + ARENA_SIZE) || address & ALIAS_BIT;
 }
 
 CUresult address_add(Allocation allocation);
 // Forgets the allocation of this type that starts here, and says what it was.
 CUresult address_remove(uint64_t start, MemoryType type, Allocation *removed);
-// Fails if the bytes run past an allocation's end, or lie where only allocations can.
+// Fails if the bytes run past an allocation's end, other than into a next mapping, or lie where only allocations can.
 CUresult address_find(uint64_t start, size_t size, Allocation *found);
 // That `count` items of `width` bytes lie in this vGPU's memory, aligned.
 CUresult address_check(const Vgpu *vgpu, CUdeviceptr start, size_t count, size_t width);
-// A copy of all allocations, to be freed.
+bool address_overlaps(Range range);
+// A copy of all allocations, in order of address, to be freed.
 Allocation *address_list(size_t *count);
+
+// How much page-locked memory there is, and what all the registered part lies between.
+extern struct PageLockedSpan {
+  _Atomic uint64_t count, lowest, highest;
+} page_locked_span;
+
+// Whether this word points into page-locked memory. Quick for most words that do not.
+static inline bool address_points_to_host(uint64_t word, Allocation *target) {
+  bool may = word - ARENA < PINNED_SIZE || (word < page_locked_span.highest && word >= page_locked_span.lowest);
+  return may && !address_find(word, 1, target) && is_page_locked(target);
+}

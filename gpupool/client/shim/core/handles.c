@@ -87,3 +87,9 @@ CUresult context_find(CUcontext handle, Context **context) {
   CUresult result = handle_find(handle, KIND_CONTEXT, context, &id);
   return result == CUDA_ERROR_INVALID_HANDLE ? CUDA_ERROR_INVALID_CONTEXT : result;
 }
+
+Context *device_context(Vgpu *vgpu) {
+  static Context contexts[MAX_VGPUS];
+  contexts[vgpu->number].vgpu = vgpu;
+  return &contexts[vgpu->number];
+}

@@ -37,3 +37,5 @@ CUresult handle_find(const void *handle, Kind kind, Context **context, ObjectId 
 CUresult stream_find(CUstream stream, Context **context, ObjectId *id);
 CUresult context_find(CUcontext handle, Context **context);
 CUresult context_current(Context **context);
+// What owns the objects that belong to a device, and outlast its contexts.
+Context *device_context(Vgpu *vgpu);

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "mirrors/mirrors.h"
 #include "pinned.h"
 #include "private.h"
 #include "session.h"
@@ -19,7 +20,7 @@ typedef enum {
   OTHER_MODEL,
   STILL_BUSY,
   CONTEXT_FAILED,
-  KERNELS_USE_PINNED_MEMORY,
+  NO_ROOM_FOR_MIRRORS,
 } PauseOutcome;
 
 static bool is_past(const struct timespec *deadline) {
@@ -29,11 +30,13 @@ static bool is_past(const struct timespec *deadline) {
 }
 
 // It asks rather than waits, because a kernel may run for longer than a move can be allowed to take.
-static PauseOutcome drain(Channel *channel, const struct timespec *deadline) {
+static PauseOutcome drain(Vgpu *vgpu, const struct timespec *deadline) {
+  Channel *channel = vgpu->channel;
   CUresult result;
   for (int nap = 50; (result = send_gpQueryIdle(&channel->caller)) == CUDA_ERROR_NOT_READY; usleep(nap)) {
     if (is_past(deadline)) return STILL_BUSY;
     if (nap < LONGEST_POLL_US) nap *= 2;
+    mirrors_push_paused(vgpu);  // a kernel may be waiting for the host
   }
   // The wait lands the last downloads, and brings what kernels have printed.
   return result || send_cuCtxSynchronize(&channel->caller) ? CONTEXT_FAILED : PAUSED;
@@ -47,9 +50,9 @@ static PauseOutcome pause_for(Vgpu *vgpu, Channel *next) {
   clock_gettime(CLOCK_MONOTONIC, &deadline);
   deadline.tv_sec += PAUSE_DEADLINE_SECONDS;
   if (pthread_rwlock_clockwrlock(&vgpu->gate, CLOCK_MONOTONIC, &deadline)) return STILL_BUSY;
-  bool loses_pinned = vgpu->channel->facts.shares_pinned_memory && !next->facts.shares_pinned_memory;
-  PauseOutcome outcome = loses_pinned && vgpu->kernels_got_pinned_memory ? KERNELS_USE_PINNED_MEMORY
-                                                                         : drain(vgpu->channel, &deadline);
+  PauseOutcome outcome = drain(vgpu, &deadline);
+  if (outcome == PAUSED && mirrors_prepare_move(vgpu, next))
+    outcome = vgpu->channel->caller.failure ? CONTEXT_FAILED : next->caller.failure ? DESTINATION_UNUSABLE : NO_ROOM_FOR_MIRRORS;
   if (outcome != PAUSED) pthread_rwlock_unlock(&vgpu->gate);
   return outcome;
 }
@@ -73,6 +76,7 @@ static void move(Vgpu *vgpu, const Message *order) {
       Channel *old = vgpu->channel;
       vgpu->channel = spare;
       spare = old;
+      mirrors_finish_move(vgpu);
     }
     pthread_rwlock_unlock(&vgpu->gate);
   }

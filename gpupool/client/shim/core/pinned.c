@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "mirrors/mirrors.h"
 #include "space.h"
 
 #define PAGE 4096
@@ -18,7 +19,7 @@ static int adopted_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool pinned_start(void) {
-  space_give(&space, (Range){ARENA, ARENA_SIZE});
+  space_give(&space, (Range){ARENA, PINNED_SIZE});
   arena = memfd_create("gpupool-pinned", MFD_CLOEXEC);
   return arena >= 0;
 }
@@ -57,8 +58,7 @@ static void discard(Range pages) {
   for (int i = 0; i < adopted_count; i++)
     if (adopted[i]->channel->facts.shares_pinned_memory)
       send_gpUnpin(&adopted[i]->channel->caller, pages.start);
-  mmap((void *)pages.start, pages.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED,
-       -1, 0);
+  space_keep_free(pages);
   fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, pages.start - ARENA, pages.size);
   space_give(&space, pages);
 }
@@ -92,23 +92,14 @@ CUresult pinned_allocate(Context *context, size_t size, unsigned flags, void **a
   return result;
 }
 
-static CUresult await_copies(Vgpu *vgpu) {
-  ENTER(channel, vgpu);
-  CUresult result = send_cuCtxSynchronize(&channel->caller);
-  channel_abandon_downloads(channel);
-  return result;
-}
-
 CUresult pinned_free(void *address) {
-  pinned_freeze();
-  int count = adopted_count;
-  pinned_thaw();
-  for (int i = 0; i < count; i++) await_copies(adopted[i]);
-
   Allocation freed;
   pinned_freeze();
   CUresult result = address_remove((uint64_t)address, MEMORY_PINNED, &freed);
-  if (!result) discard(pages_of(freed.range));
+  if (!result) {
+    mirrors_remove(freed.range.start);
+    discard(pages_of(freed.range));
+  }
   pinned_thaw();
-  return result ? result : vgpu_failure(freed.context->vgpu);
+  return result;
 }

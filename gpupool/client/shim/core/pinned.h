@@ -5,6 +5,7 @@
 bool pinned_start(void);
 int pinned_arena(void);
 CUresult pinned_allocate(Context *context, size_t size, unsigned flags, void **address);
+// No work that uses it may be under way.
 CUresult pinned_free(void *address);
 
 // Shares all of it with a newly attached vGPU, from now on.

@@ -1,26 +1,55 @@
 #include "places.h"
 
+#include <string.h>
+
+#include "mirrors/mirrors.h"
+
+// Looking through more would slow every copy down.
+#define MOST_LOOKED_THROUGH (64 << 10)
+
 CUresult place_find(Vgpu *vgpu, CUdeviceptr start, size_t size, Place *place) {
-  (void)vgpu;
   Allocation allocation;
   TRY(address_find(start, size, &allocation));
-  *place = (Place){is_on_device(&allocation) ? allocation.context->vgpu : NULL, start,
-                   allocation.type == MEMORY_PINNED};
+  *place = (Place){NULL, start, is_page_locked(&allocation)};
+  if (is_on_device(&allocation))
+    place->vgpu = allocation.context->vgpu;
+  else if (allocation.type != MEMORY_PAGEABLE && mirrors_locate(vgpu, start, &place->address))
+    *place = (Place){vgpu, place->address, false};
+  return CUDA_SUCCESS;
+}
+
+static CUresult reach(Vgpu *vgpu, const Allocation *allocation, CUdeviceptr start, CUdeviceptr *address) {
+  *address = start;
+  if (mirrors_locate(vgpu, start, address)) return CUDA_SUCCESS;
+  if (!mirrors_has(start))
+    TRY(mirrors_add(vgpu, allocation->range, allocation->type));
+  else if (allocation->type != MEMORY_PINNED)  // which keeps its address, and may need no replica
+    TRY(mirrors_push(vgpu));
+  mirrors_locate(vgpu, start, address);
   return CUDA_SUCCESS;
 }
 
 CUresult place_for_kernels(Vgpu *vgpu, CUdeviceptr start, size_t size, CUdeviceptr *address) {
+  Allocation allocation;
+  TRY(address_find(start, size, &allocation));
+  if (is_page_locked(&allocation) || allocation.type == MEMORY_MANAGED) return reach(vgpu, &allocation, start, address);
   *address = start;
   return address_check(vgpu, start, size, 1);
 }
 
 CUresult place_parameters(Vgpu *vgpu, uint64_t *words, size_t count) {
-  return place_look_for_pointers(vgpu, words, count * sizeof *words);
+  Allocation target;
+  for (size_t i = 0; i < count; i++)
+    if (address_points_to_host(words[i], &target)) TRY(reach(vgpu, &target, words[i], (CUdeviceptr *)&words[i]));
+  return CUDA_SUCCESS;
 }
 
 CUresult place_look_for_pointers(Vgpu *vgpu, const void *bytes, size_t size) {
-  const uint64_t *words = bytes;
-  for (size_t i = 0; size <= MAX_PARAMETER_BYTES && i < size / sizeof *words; i++)
-    if (words[i] - ARENA < ARENA_SIZE) vgpu->kernels_got_pinned_memory = true;
+  if (size > MOST_LOOKED_THROUGH || !page_locked_span.count) return CUDA_SUCCESS;
+  for (size_t offset = 0; offset + sizeof(uint64_t) <= size; offset += sizeof(uint64_t)) {
+    uint64_t word;
+    memcpy(&word, (const char *)bytes + offset, sizeof word);
+    TRY(place_parameters(vgpu, &word, 1));
+  }
   return CUDA_SUCCESS;
 }

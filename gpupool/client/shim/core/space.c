@@ -1,6 +1,7 @@
 #include "space.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 struct Gap {
   Range range;
@@ -23,6 +24,19 @@ uint64_t space_take(Space *space, uint64_t size) {
   return start;
 }
 
+bool space_take_at(Space *space, Range wanted) {
+  Gap **link = &space->gaps;
+  while (*link && !range_holds((*link)->range, wanted.start, wanted.size)) link = &(*link)->next;
+  Gap *gap = *link;
+  if (!gap) return false;
+  Range whole = gap->range;
+  *link = gap->next;
+  free(gap);
+  if (whole.start < wanted.start) space_give(space, (Range){whole.start, wanted.start - whole.start});
+  if (end_of(wanted) < end_of(whole)) space_give(space, (Range){end_of(wanted), end_of(whole) - end_of(wanted)});
+  return true;
+}
+
 void space_give(Space *space, Range range) {
   Gap **link = &space->gaps;
   while (*link && end_of((*link)->range) < range.start) link = &(*link)->next;
@@ -37,4 +51,8 @@ void space_give(Space *space, Range range) {
   if (!gap) return;  // only addresses are lost
   *gap = (Gap){range, *link};
   *link = gap;
+}
+
+void space_keep_free(Range pages) {
+  mmap((void *)pages.start, pages.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 }

@@ -43,6 +43,8 @@ CUresult vgpu_find(CUdevice device, Vgpu **vgpu) {
   return CUDA_SUCCESS;
 }
 
+Vgpu *vgpu_numbered(int number) { return &vgpus[number]; }
+
 // Where no executor is to be had, the wrapper tells the user why.
 static CUresult attach(Vgpu *vgpu) {
   Message answer;
@@ -88,7 +90,9 @@ void vgpu_leave(Vgpu **vgpu) { pthread_rwlock_unlock(&(*vgpu)->gate); }
 
 CUresult vgpu_synchronize(Vgpu *vgpu) {
   ENTER(channel, vgpu);
-  return send_cuCtxSynchronize(&channel->caller);
+  CUresult result = send_cuCtxSynchronize(&channel->caller);
+  channel_abandon_downloads(channel);
+  return result;
 }
 
 void vgpu_count_launch(Vgpu *vgpu) {

@@ -11,7 +11,6 @@ typedef struct {
   int wrapper;
   pthread_rwlock_t gate;
   Channel *channel;
-  atomic_bool kernels_got_pinned_memory;
   _Atomic uint64_t *launches;  // of the whole session
   sem_t threshold_answered;
 } Vgpu;
@@ -19,6 +18,7 @@ typedef struct {
 void vgpus_start(void);
 void vgpus_disown(void);
 CUresult vgpu_find(CUdevice device, Vgpu **vgpu);
+Vgpu *vgpu_numbered(int number);
 // Starts its executor, the first time.
 CUresult vgpu_attach(Vgpu *vgpu);
 // Moves it home, and waits for that, if this launch is the one that --switch-threshold names.

@@ -2,8 +2,10 @@
 
 #include "backlog.h"
 #include "core/mirrors/mirrors.h"
+#include "core/session.h"
 #include "forwarders.h"
 #include "graphs/capture.h"
+#include "pools/pools.h"
 
 // A kernel may be waiting for what the host has just written to mapped memory, so that goes first.
 #define RETURN_WAIT(vgpu, call)   \
@@ -12,10 +14,27 @@
   return mirrors_pull(vgpu)
 
 CUresult wait_for_device(Vgpu *vgpu) {
-  TRY(mirrors_push_mapped(vgpu));
+  mirrors_push_mapped(vgpu);  // if it fails, so does the wait, which must also stop downloads
   TRY(work_await_held(vgpu));
+  uint64_t moment = pools_moment();
   TRY(vgpu_synchronize(vgpu));
+  pools_note_wait(vgpu, NULL, moment);
   return mirrors_pull(vgpu);
+}
+
+void wait_for_other_devices(const Vgpu *vgpu) {
+  for (int number = 0; number < session.vgpu_count; number++) {
+    Vgpu *other = vgpu_numbered(number);
+    if (other != vgpu && other->attachment == CUDA_SUCCESS) wait_for_device(other);
+  }
+}
+
+static CUresult await_stream(Stream stream) {
+  TRY(backlog_await_stream(stream));
+  uint64_t moment = pools_moment();
+  TRY(stream_drain(stream));
+  pools_note_wait(stream.context->vgpu, &stream, moment);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext handle) {
@@ -31,7 +50,7 @@ CUresult cuStreamSynchronize(CUstream handle) {
   Stream stream;
   TRY(stream_resolve(handle, &stream));
   TRY(capture_allows_stream_wait(stream));
-  RETURN_WAIT(stream.context->vgpu, backlog_await_stream(stream) ?: stream_drain(stream));
+  RETURN_WAIT(stream.context->vgpu, await_stream(stream));
 }
 
 CUresult cuStreamQuery(CUstream handle) {

@@ -3,3 +3,5 @@
 #include "work.h"
 
 CUresult wait_for_device(Vgpu *vgpu);
+// For all that the process has used, but for this one, if any. Their errors are left for their own calls.
+void wait_for_other_devices(const Vgpu *vgpu);

@@ -1,6 +1,27 @@
+// Memory that both the program and its kernels use: managed memory, and host memory whose address has
+// reached a kernel. Each executor has a replica. They agree before each piece of work and after each wait.
 #pragma once
-#include "core/vgpu.h"
+#include "core/addresses.h"
 
-static inline CUresult mirrors_push(Vgpu *vgpu) { return (void)vgpu, CUDA_SUCCESS; }
-static inline CUresult mirrors_push_mapped(Vgpu *vgpu) { return (void)vgpu, CUDA_SUCCESS; }
-static inline CUresult mirrors_pull(Vgpu *vgpu) { return (void)vgpu, CUDA_SUCCESS; }
+// None of these may be called inside a gate, or they would wait for a move that waits for them.
+
+// Starts to mirror this memory, unless it is mirrored already, and brings the vGPU's replica up to date.
+CUresult mirrors_add(Vgpu *vgpu, Range bytes, MemoryType type);
+// Stops, if a mirror starts here. No work that uses it may be under way.
+void mirrors_remove(uint64_t start);
+bool mirrors_has(uint64_t address);
+// Where the vGPU's executor has this byte, if it has a replica of it.
+bool mirrors_locate(Vgpu *vgpu, uint64_t address, CUdeviceptr *there);
+
+// Sends the bytes that the program has changed.
+CUresult mirrors_push(Vgpu *vgpu);
+// The same without managed memory, which running kernels are not promised to see change.
+CUresult mirrors_push_mapped(Vgpu *vgpu);
+// Fetches the bytes that kernels have changed.
+CUresult mirrors_pull(Vgpu *vgpu);
+
+// For a move, with the gate closed.
+void mirrors_push_paused(Vgpu *vgpu);
+// Changes nothing that a refused move would miss.
+CUresult mirrors_prepare_move(Vgpu *vgpu, Channel *next);
+void mirrors_finish_move(Vgpu *vgpu);

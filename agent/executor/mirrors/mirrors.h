@@ -1,0 +1,11 @@
+// Memory that the program and its kernels both use, of which each side has a copy. The shim opens each
+// mirror, also at the destination of a move, so the journal knows nothing of them.
+#pragma once
+#include "ranges.h"
+#include "records.h"
+
+bool mirrors_hold(uint64_t start, uint64_t size);
+// In order of address.
+void mirrors_each(RangeVisitor *visit, void *argument);
+// Readies what finds and applies changes, the first time.
+CUresult changes_start(void);
