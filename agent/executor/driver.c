@@ -36,5 +36,6 @@ void driver_start(void) {
   insist(driver.cuDeviceGet(&gpu.device, 0), "find the GPU");
   insist(driver.cuDevicePrimaryCtxRetain(&gpu.context, gpu.device), "create a context");
   insist(driver.cuCtxSetCurrent(gpu.context), "use its context");
-  insist(driver.cuStreamCreateWithPriority(&gpu.own_stream, CU_STREAM_NON_BLOCKING, FOREMOST), "create a stream");
+  insist(driver.cuStreamCreateWithPriority(&gpu.own_stream, CU_STREAM_NON_BLOCKING, FOREMOST),
+         "create a stream");
 }

@@ -41,7 +41,8 @@ void layout_fix(void) {
 
 bool layout_claim(Range pages) {
   int placement = ranges_cover(&vacant, pages.start, pages.size) ? MAP_FIXED : MAP_FIXED_NOREPLACE;
-  return mmap((void *)pages.start, pages.size, PROT_READ | PROT_WRITE, UNBACKED | placement, -1, 0) == (void *)pages.start;
+  return mmap((void *)pages.start, pages.size, PROT_READ | PROT_WRITE, UNBACKED | placement, -1, 0) ==
+         (void *)pages.start;
 }
 
 void layout_release(Range pages) {

@@ -51,7 +51,8 @@ static CUresult map_zeros(Range range, CUmemGenericAllocationHandle memory) {
 }
 
 CUresult memory_back(Range range, void **handle) {
-  CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device}};
+  CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                    .location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device}};
   CUmemGenericAllocationHandle memory;
   TRY(driver.cuMemCreate(&memory, range.size, &properties, 0));
   CUresult result = map_zeros(range, memory);

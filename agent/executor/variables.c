@@ -197,8 +197,7 @@ static const Variable *variable_at(const Variables *variables, uint64_t pointer)
 
 CUresult variables_refuse_pointer(Departure *departure, const Variables *variables, uint64_t pointer) {
   const Variable *target = variable_at(variables, pointer);
-  if (!target)
-    return refuse(departure, "its GPU memory points to pinned host memory, which a remote GPU cannot reach");
+  if (!target) return CUDA_ERROR_UNKNOWN;
   return refuse(
       departure,
       "its GPU memory holds the address of its variable %.200s, which lies elsewhere at the destination",

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
   Variable *all;  // in order of address
   size_t count;
-  // What the destination will not have at the same address, in order: variables, and pinned memory.
+  // Those that the destination will not have at the same address, in order.
   Range *left_behind;
   size_t left_behind_count;
 } Variables;

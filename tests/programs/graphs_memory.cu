@@ -1,4 +1,5 @@
 // Graphs that allocate and free, and graphs whose kernels use the host's memory.
+// Runs three ways.
 #include "graph_checks.h"
 
 static long *numbers;

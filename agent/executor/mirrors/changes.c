@@ -20,7 +20,8 @@ typedef struct {
 } Stage;
 
 extern const char mirror_ptx[];
-__asm__(".pushsection .rodata\nmirror_ptx: .incbin \"agent/executor/mirrors/kernels.ptx\"\n.byte 0\n.popsection");
+__asm__(
+    ".pushsection .rodata\nmirror_ptx: .incbin \"agent/executor/mirrors/kernels.ptx\"\n.byte 0\n.popsection");
 
 static Stage *const stage = (Stage *)STAGE;
 static CUfunction collect, apply;
@@ -71,7 +72,8 @@ typedef struct {
 
 static void sweep_mirror(const Range *mirror, void *argument) {
   Sweep *sweep = argument;
-  uint64_t from = sweep->from > mirror->start ? sweep->from : mirror->start, end = mirror->start + mirror->size;
+  uint64_t from = sweep->from > mirror->start ? sweep->from : mirror->start,
+           end = mirror->start + mirror->size;
   CollectOrder order = {from, (end - from) / MIRROR_PAGE, TALLY, sweep->harvest};
   if (from < end && !sweep->result) sweep->result = launch(collect, order.pages, &order, sizeof order);
 }

@@ -25,15 +25,18 @@ static __device__ void miss(Tally *tally, Word address) {
 
 // Other kernels may be writing, so the words that are sent are the very ones that were hashed.
 extern "C" __global__ void collect(CollectOrder order) {
-  Word page = (Word)blockIdx.x * PAGES_IN_A_BLOCK + threadIdx.x / LANES, address = order.start + page * MIRROR_PAGE;
+  Word page = (Word)blockIdx.x * PAGES_IN_A_BLOCK + threadIdx.x / LANES,
+       address = order.start + page * MIRROR_PAGE;
   int lane = threadIdx.x % LANES;
   Tally *tally = (Tally *)order.tally;
   if (page >= order.pages) return;
   if (__any_sync(ALL_LANES, tally->count >= MAX_HARVEST)) return lane ? void() : miss(tally, address);
 
   Word words[WORDS_IN_A_LANE], part = 0, known = *(Word *)HASH_OF(address);
-  for (int turn = 0; turn < WORDS_IN_A_LANE; turn++) words[turn] = ((volatile Word *)address)[turn * LANES + lane];
-  for (int turn = 0; turn < WORDS_IN_A_LANE; turn++) part += weigh(words[turn], address + (turn * LANES + lane) * 8);
+  for (int turn = 0; turn < WORDS_IN_A_LANE; turn++)
+    words[turn] = ((volatile Word *)address)[turn * LANES + lane];
+  for (int turn = 0; turn < WORDS_IN_A_LANE; turn++)
+    part += weigh(words[turn], address + (turn * LANES + lane) * 8);
   if (!known && !__any_sync(ALL_LANES, part != 0)) return;
   Word hash = sum_of_lanes(part);
   if (hash == known) return;

@@ -50,7 +50,8 @@ static void drop_unused_hashes(Range range) {
 
 static CUresult back_on_host(Range range) {
   // Pinned pages cannot be swapped out, and the node needs some for itself.
-  if ((held_on_host + range.size) / MIRROR_PAGE > (uint64_t)sysconf(_SC_PHYS_PAGES) / 2) return CUDA_ERROR_OUT_OF_MEMORY;
+  if ((held_on_host + range.size) / MIRROR_PAGE > (uint64_t)sysconf(_SC_PHYS_PAGES) / 2)
+    return CUDA_ERROR_OUT_OF_MEMORY;
   if (pinned_overlaps(range) || !layout_claim(range)) return CUDA_ERROR_ALREADY_MAPPED;
   CUresult result = driver.cuMemHostRegister_v2((void *)range.start, range.size, REGISTER_FOR_KERNELS_TOO);
   if (result)

@@ -40,7 +40,8 @@ static inline bool ranges_overlap(const Ranges *ranges, Range range) {
 
 // Whether each of these bytes lies in some range.
 static inline bool ranges_cover(const Ranges *ranges, uint64_t start, uint64_t size) {
-  for (const Range *range = ranges_at(ranges, start); range; range = ranges_at(ranges, range->start + range->size))
+  for (const Range *range = ranges_at(ranges, start); range;
+       range = ranges_at(ranges, range->start + range->size))
     if (range->start + range->size - start >= size) return true;
   return false;
 }

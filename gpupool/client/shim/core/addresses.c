@@ -14,7 +14,8 @@ static void note_page_locked(const Allocation *added) {
   page_locked_span.count++;
   if (added->type != MEMORY_REGISTERED) return;
   if (range.start < page_locked_span.lowest) page_locked_span.lowest = range.start;
-  if (range.start + range.size > page_locked_span.highest) page_locked_span.highest = range.start + range.size;
+  if (range.start + range.size > page_locked_span.highest)
+    page_locked_span.highest = range.start + range.size;
 }
 
 CUresult address_add(Allocation allocation) {
@@ -47,7 +48,8 @@ CUresult address_remove(uint64_t start, MemoryType type, Allocation *removed) {
 }
 
 static bool runs_on_in_mappings(const Allocation *mapping, uint64_t start, size_t size) {
-  for (; mapping && mapping->type == MEMORY_VIRTUAL; mapping = ranges_at(&allocations, mapping->range.start + mapping->range.size))
+  for (; mapping && mapping->type == MEMORY_VIRTUAL;
+       mapping = ranges_at(&allocations, mapping->range.start + mapping->range.size))
     if (mapping->range.start + mapping->range.size - start >= size) return true;
   return false;
 }
@@ -56,7 +58,8 @@ CUresult address_find(uint64_t start, size_t size, Allocation *found) {
   pthread_mutex_lock(&lock);
   Allocation *kept = ranges_at(&allocations, start);
   *found = kept ? *kept : (Allocation){.type = MEMORY_PAGEABLE};
-  bool is_valid = kept ? range_holds(kept->range, start, size) || runs_on_in_mappings(kept, start, size) : start && !address_is_reserved(start);
+  bool is_valid = kept ? range_holds(kept->range, start, size) || runs_on_in_mappings(kept, start, size)
+                       : start && !address_is_reserved(start);
   pthread_mutex_unlock(&lock);
   return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

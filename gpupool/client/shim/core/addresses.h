@@ -20,19 +20,20 @@ typedef struct {
   MemoryType type;
   Context *context;
   union {
-    Block *block;     // of device memory
-    ObjectId module;  // of a variable
-    unsigned flags;   // of page-locked memory
+    Block *block;      // of device memory
+    ObjectId module;   // of a variable
+    unsigned flags;    // of page-locked memory
     ObjectId mapping;  // of virtual memory
   };
   // If set, freeing it calls this in place of heap_free, once no work uses it.
   CUresult (*release)(CUdeviceptr start);
-  void *owner;  // for `release`
+  void *owner;      // for `release`
   uint64_t number;  // never repeated
 } Allocation;
 
 static inline bool is_on_device(const Allocation *allocation) {
-  return allocation->type == MEMORY_DEVICE || allocation->type == MEMORY_VARIABLE || allocation->type == MEMORY_VIRTUAL;
+  return allocation->type == MEMORY_DEVICE || allocation->type == MEMORY_VARIABLE ||
+         allocation->type == MEMORY_VIRTUAL;
 }
 
 static inline bool is_page_locked(const Allocation *allocation) {
@@ -47,7 +48,8 @@ static inline bool address_is_reserved(uint64_t address) {
 CUresult address_add(Allocation allocation);
 // Forgets the allocation of this type that starts here, and says what it was.
 CUresult address_remove(uint64_t start, MemoryType type, Allocation *removed);
-// Fails if the bytes run past an allocation's end, other than into a next mapping, or lie where only allocations can.
+// Fails if the bytes run past an allocation's end, other than into a next mapping, or lie where only
+// allocations can.
 CUresult address_find(uint64_t start, size_t size, Allocation *found);
 // That `count` items of `width` bytes lie in this vGPU's memory, aligned.
 CUresult address_check(const Vgpu *vgpu, CUdeviceptr start, size_t count, size_t width);
@@ -62,6 +64,7 @@ extern struct PageLockedSpan {
 
 // Whether this word points into page-locked memory. Quick for most words that do not.
 static inline bool address_points_to_host(uint64_t word, Allocation *target) {
-  bool may = word - ARENA < PINNED_SIZE || (word < page_locked_span.highest && word >= page_locked_span.lowest);
+  bool may =
+      word - ARENA < PINNED_SIZE || (word < page_locked_span.highest && word >= page_locked_span.lowest);
   return may && !address_find(word, 1, target) && is_page_locked(target);
 }

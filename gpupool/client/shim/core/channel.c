@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ranges.h"
 #include "session.h"
 #include "space.h"
 
@@ -115,6 +114,10 @@ static CUresult await_overlapping_downloads(Channel *channel, Copy copy) {
   return in_this_stream ? send_cuStreamSynchronize(&channel->caller, copy.stream) : CUDA_SUCCESS;
 }
 
+CUresult channel_await_downloads(Channel *channel, Range bytes) {
+  return await_overlapping_downloads(channel, (Copy){(char *)bytes.start, .size = bytes.size});
+}
+
 // Room in the pipe comes free only as streams get to their copies. It is this thread that must wait for
 // that, not the executor's dispatch, so the call is sent only once its bytes are sure to follow.
 static CUresult upload_in_bulk(Channel *channel, Copy copy) {
@@ -137,7 +140,7 @@ static CUresult upload_in_bulk(Channel *channel, Copy copy) {
 
 CUresult channel_upload(Channel *channel, Copy copy) {
   Caller *caller = &channel->caller;
-  if (copy.pinned && channel->facts.shares_pinned_memory) {
+  if (channel_shares(channel, (uint64_t)copy.host)) {
     TRY(send_gpUploadPinned(caller, copy.device, (uint64_t)copy.host, copy.size, copy.stream));
   } else {
     if (copy.pinned) TRY(await_overlapping_downloads(channel, copy));
@@ -161,6 +164,11 @@ static uint64_t expect_download(Channel *channel, Copy copy, size_t buffered_byt
   }
   pthread_mutex_unlock(&channel->downloads_lock);
   return number;
+}
+
+CUresult channel_fetch_changes(Channel *channel, void *pages, size_t size) {
+  uint64_t number = expect_download(channel, (Copy){pages, .size = size}, 0);
+  return number ? send_gpFetchChanges(&channel->caller, number, size) : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static size_t buffers_for(size_t size) {
@@ -187,7 +195,7 @@ static CUresult download_through_ring(Channel *channel, Copy copy) {
 
 CUresult channel_download(Channel *channel, Copy copy) {
   Caller *caller = &channel->caller;
-  if (copy.pinned && channel->facts.shares_pinned_memory) {
+  if (channel_shares(channel, (uint64_t)copy.host)) {
     TRY(send_gpDownloadPinned(caller, (uint64_t)copy.host, copy.device, copy.size, copy.stream));
     return copy.blocking ? send_cuStreamSynchronize(caller, copy.stream) : CUDA_SUCCESS;
   }

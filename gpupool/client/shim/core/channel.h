@@ -1,5 +1,6 @@
 // The shim's way to one executor, and the copies between host memory and it.
 #pragma once
+#include "ranges.h"
 #include "rows.h"
 #include "senders.h"
 
@@ -35,3 +36,12 @@ typedef struct {
 
 CUresult channel_upload(Channel *channel, Copy copy);
 CUresult channel_download(Channel *channel, Copy copy);
+// Returns once no download is still to land on these bytes.
+CUresult channel_await_downloads(Channel *channel, Range bytes);
+// The pages of the last harvest that its reply had no room for.
+CUresult channel_fetch_changes(Channel *channel, void *pages, size_t size);
+
+// Whether its executor has this host memory too. Registered memory is pinned, but never shared.
+static inline bool channel_shares(const Channel *channel, uint64_t host) {
+  return channel->facts.shares_pinned_memory && host - ARENA < PINNED_SIZE;
+}

@@ -44,7 +44,8 @@ static CUresult unmap_block(Vgpu *vgpu, Block *block) {
 // The program has managed memory at the same address as the GPU.
 static CUresult start_mirror(Vgpu *vgpu, Range range) {
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
-  if (mmap((void *)range.start, range.size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (mmap((void *)range.start, range.size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED)
+    return CUDA_ERROR_OUT_OF_MEMORY;
   return mirrors_add(vgpu, range, MEMORY_MANAGED);
 }
 
@@ -91,7 +92,8 @@ static CUresult place(Heap *heap, Allocation *allocation) {
   size_t size = round_up(allocation->range.size, ALIGNMENT);
   Block *block = size <= SMALL_ALLOCATION ? heap->shared : NULL;
   bool is_managed = allocation->type == MEMORY_MANAGED;
-  while (block && (block->is_managed != is_managed || !(allocation->range.start = space_take(&block->room, size))))
+  while (block &&
+         (block->is_managed != is_managed || !(allocation->range.start = space_take(&block->room, size))))
     block = block->next;
   if (!block) {
     TRY(add_block(heap, allocation->context, round_up(size, BLOCK_ALIGNMENT), &block));

@@ -1,4 +1,5 @@
-// Device and managed memory. The shim lays out each vGPU's window; the executor only maps blocks where it is told.
+// Device and managed memory. The shim lays out each vGPU's window; the executor only maps blocks where it is
+// told.
 #pragma once
 #include "addresses.h"
 

@@ -52,7 +52,9 @@ static PauseOutcome pause_for(Vgpu *vgpu, Channel *next) {
   if (pthread_rwlock_clockwrlock(&vgpu->gate, CLOCK_MONOTONIC, &deadline)) return STILL_BUSY;
   PauseOutcome outcome = drain(vgpu, &deadline);
   if (outcome == PAUSED && mirrors_prepare_move(vgpu, next))
-    outcome = vgpu->channel->caller.failure ? CONTEXT_FAILED : next->caller.failure ? DESTINATION_UNUSABLE : NO_ROOM_FOR_MIRRORS;
+    outcome = vgpu->channel->caller.failure ? CONTEXT_FAILED
+              : next->caller.failure        ? DESTINATION_UNUSABLE
+                                            : NO_ROOM_FOR_MIRRORS;
   if (outcome != PAUSED) pthread_rwlock_unlock(&vgpu->gate);
   return outcome;
 }

@@ -32,7 +32,8 @@ static CUresult reach(Vgpu *vgpu, const Allocation *allocation, CUdeviceptr star
 CUresult place_for_kernels(Vgpu *vgpu, CUdeviceptr start, size_t size, CUdeviceptr *address) {
   Allocation allocation;
   TRY(address_find(start, size, &allocation));
-  if (is_page_locked(&allocation) || allocation.type == MEMORY_MANAGED) return reach(vgpu, &allocation, start, address);
+  if (is_page_locked(&allocation) || allocation.type == MEMORY_MANAGED)
+    return reach(vgpu, &allocation, start, address);
   *address = start;
   return address_check(vgpu, start, size, 1);
 }
@@ -40,7 +41,8 @@ CUresult place_for_kernels(Vgpu *vgpu, CUdeviceptr start, size_t size, CUdevicep
 CUresult place_parameters(Vgpu *vgpu, uint64_t *words, size_t count) {
   Allocation target;
   for (size_t i = 0; i < count; i++)
-    if (address_points_to_host(words[i], &target)) TRY(reach(vgpu, &target, words[i], (CUdeviceptr *)&words[i]));
+    if (address_points_to_host(words[i], &target))
+      TRY(reach(vgpu, &target, words[i], (CUdeviceptr *)&words[i]));
   return CUDA_SUCCESS;
 }
 

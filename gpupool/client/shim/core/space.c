@@ -33,7 +33,8 @@ bool space_take_at(Space *space, Range wanted) {
   *link = gap->next;
   free(gap);
   if (whole.start < wanted.start) space_give(space, (Range){whole.start, wanted.start - whole.start});
-  if (end_of(wanted) < end_of(whole)) space_give(space, (Range){end_of(wanted), end_of(whole) - end_of(wanted)});
+  if (end_of(wanted) < end_of(whole))
+    space_give(space, (Range){end_of(wanted), end_of(whole) - end_of(wanted)});
   return true;
 }
 
@@ -54,5 +55,6 @@ void space_give(Space *space, Range range) {
 }
 
 void space_keep_free(Range pages) {
-  mmap((void *)pages.start, pages.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+  mmap((void *)pages.start, pages.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED,
+       -1, 0);
 }

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
+#include "advice.h"
 #include "core/heap.h"
 #include "graphs/capture.h"
 #include "host_memory.h"
-#include "managed.h"
 #include "pools/pools.h"
 #include "waits.h"
 
@@ -33,7 +33,8 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
 
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) {
   if (flags != ATTACH_GLOBAL && flags != ATTACH_HOST) return CUDA_ERROR_INVALID_VALUE;
-  return allocate(address, (Allocation){.range.size = size, .type = MEMORY_MANAGED, .release = managed_free});
+  return allocate(
+      address, (Allocation){.range.size = size, .type = MEMORY_MANAGED, .release = advice_free_with_memory});
 }
 
 CUresult allocation_find_freeable(CUdeviceptr address, Allocation *allocation) {
@@ -59,7 +60,8 @@ void allocations_end_context(Context *context) {
   Allocation *all = address_list(&count);
   for (Allocation *each = all; each < all + count; each++) {
     if (each->context != context) continue;
-    if (each->type == MEMORY_DEVICE || each->type == MEMORY_MANAGED) (each->release ?: heap_free)(each->range.start);
+    if (each->type == MEMORY_DEVICE || each->type == MEMORY_MANAGED)
+      (each->release ?: heap_free)(each->range.start);
     if (is_page_locked(each)) host_memory_free(each->range.start, each->type);
   }
   free(all);

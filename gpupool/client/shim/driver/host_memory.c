@@ -28,7 +28,8 @@ CUresult host_memory_free(uint64_t start, MemoryType type) {
 // Memory that is declared to be for kernels is mirrored from the start, however its address gets to them.
 static CUresult map_if_asked(Context *context, void *address, MemoryType type, unsigned flags) {
   CUdeviceptr there;
-  CUresult result = flags & MAPPED ? place_for_kernels(context->vgpu, (uint64_t)address, 1, &there) : CUDA_SUCCESS;
+  CUresult result =
+      flags & MAPPED ? place_for_kernels(context->vgpu, (uint64_t)address, 1, &there) : CUDA_SUCCESS;
   if (result) host_memory_free((uint64_t)address, type);
   return result;
 }
@@ -64,11 +65,13 @@ CUresult cuMemHostRegister_v2(void *address, size_t size, unsigned flags) {
   Context *context;
   uint64_t start = (uint64_t)address;
   TRY(context_current(&context));
-  if (!address || !size || flags & ~(PORTABLE | MAPPED | IO_MEMORY | READ_ONLY)) return CUDA_ERROR_INVALID_VALUE;
+  if (!address || !size || flags & ~(PORTABLE | MAPPED | IO_MEMORY | READ_ONLY))
+    return CUDA_ERROR_INVALID_VALUE;
   if (flags & IO_MEMORY) return NOT_SERVED("registering I/O memory");
   if (address_is_reserved(start) || !is_mapped(start, size)) return CUDA_ERROR_INVALID_VALUE;
   TRY(vgpu_failure(context->vgpu));
-  CUresult result = address_add((Allocation){{start, size}, MEMORY_REGISTERED, context, .flags = flags & ~READ_ONLY});
+  CUresult result =
+      address_add((Allocation){{start, size}, MEMORY_REGISTERED, context, .flags = flags & ~READ_ONLY});
   TRY(result == CUDA_ERROR_ALREADY_MAPPED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED : result);
   return map_if_asked(context, address, MEMORY_REGISTERED, flags);
 }
@@ -98,6 +101,7 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *there, void *address, unsigne
   Allocation allocation;
   TRY(context_current(&context));
   TRY(address_find((uint64_t)address, 1, &allocation));
-  if (!there || flags || allocation.type == MEMORY_PAGEABLE || is_on_device(&allocation)) return CUDA_ERROR_INVALID_VALUE;
+  if (!there || flags || allocation.type == MEMORY_PAGEABLE || is_on_device(&allocation))
+    return CUDA_ERROR_INVALID_VALUE;
   return place_for_kernels(context->vgpu, (uint64_t)address, 1, there);
 }

@@ -13,7 +13,8 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size, CUdeviceptr a
   Context *context;
   Allocation allocation;
   TRY(context_current(&context));
-  if (address_find(address, 1, &allocation) || allocation.type == MEMORY_PAGEABLE) return CUDA_ERROR_NOT_FOUND;
+  if (address_find(address, 1, &allocation) || allocation.type == MEMORY_PAGEABLE)
+    return CUDA_ERROR_NOT_FOUND;
   if (start) *start = allocation.range.start;
   if (size) *size = allocation.range.size;
   return CUDA_SUCCESS;
@@ -22,7 +23,8 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size, CUdeviceptr a
 #define ANSWER(type, value) return *(type *)answer = (value), CUDA_SUCCESS
 
 // Memory that CUDA does not know gets the answers of cuPointerGetAttributes, which does not fail for it.
-static CUresult answer_for(const Allocation *memory, CUdeviceptr address, CUpointer_attribute attribute, void *answer) {
+static CUresult answer_for(const Allocation *memory, CUdeviceptr address, CUpointer_attribute attribute,
+                           void *answer) {
   bool is_known = memory->type != MEMORY_PAGEABLE;
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
@@ -71,7 +73,8 @@ CUresult cuPointerGetAttribute(void *answer, CUpointer_attribute attribute, CUde
   return answer_for(&allocation, address, attribute, answer);
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **answers, CUdeviceptr address) {
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **answers,
+                                CUdeviceptr address) {
   Allocation allocation;
   if (!attributes || !answers) return CUDA_ERROR_INVALID_VALUE;
   address_find(address, 1, &allocation);

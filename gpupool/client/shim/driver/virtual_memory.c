@@ -26,11 +26,11 @@ static Ranges reservations;
 // Taken before the heap's lock and the gates.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-#define LOCKED(call)             \
-  TRY(session_check());          \
-  pthread_mutex_lock(&lock);     \
-  CUresult result_ = (call);     \
-  pthread_mutex_unlock(&lock);   \
+#define LOCKED(call)           \
+  TRY(session_check());        \
+  pthread_mutex_lock(&lock);   \
+  CUresult result_ = (call);   \
+  pthread_mutex_unlock(&lock); \
   return result_
 
 static Physical *physical_of(ObjectId id) { return handle_entry(id)->detail; }
@@ -40,11 +40,13 @@ static Vgpu *vgpu_at(CUdeviceptr address) { return vgpu_numbered((address - WIND
 static CUresult find_vgpu(const CUmemAllocationProp *properties, Vgpu **vgpu) {
   if (!properties || properties->type != CU_MEM_ALLOCATION_TYPE_PINNED || !properties->location.type)
     return CUDA_ERROR_INVALID_VALUE;
-  if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) return NOT_SERVED("cuMemCreate of host memory");
+  if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+    return NOT_SERVED("cuMemCreate of host memory");
   return vgpu_find(properties->location.id, vgpu);
 }
 
-CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *properties, CUmemAllocationGranularity_flags kind) {
+CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *properties,
+                                       CUmemAllocationGranularity_flags kind) {
   Vgpu *vgpu;
   TRY(find_vgpu(properties, &vgpu));
   if (!granularity || kind > CU_MEM_ALLOC_GRANULARITY_RECOMMENDED) return CUDA_ERROR_INVALID_VALUE;
@@ -67,8 +69,10 @@ static CUresult reserve(CUdeviceptr *address, Range wanted, size_t alignment) {
   return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr wanted, unsigned long long flags) {
-  if (!address || !size || size % BLOCK_ALIGNMENT || wanted % HOST_PAGE || alignment & (alignment - 1) || flags)
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr wanted,
+                             unsigned long long flags) {
+  if (!address || !size || size % BLOCK_ALIGNMENT || wanted % HOST_PAGE || alignment & (alignment - 1) ||
+      flags)
     return CUDA_ERROR_INVALID_VALUE;
   LOCKED(reserve(address, (Range){wanted, size}, alignment > BLOCK_ALIGNMENT ? alignment : BLOCK_ALIGNMENT));
 }
@@ -98,7 +102,8 @@ static CUresult create(Vgpu *vgpu, ObjectId id, Range *range) {
   return result;
 }
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties, unsigned long long flags) {
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties,
+                     unsigned long long flags) {
   Vgpu *vgpu;
   ObjectId id;
   TRY(find_vgpu(properties, &vgpu));
@@ -143,7 +148,8 @@ static CUresult release(CUmemGenericAllocationHandle handle) {
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) { LOCKED(release(handle)); }
 
-CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties, CUmemGenericAllocationHandle handle) {
+CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
+                                                CUmemGenericAllocationHandle handle) {
   ObjectId id;
   TRY(properties ? find_physical(handle, &id) : CUDA_ERROR_INVALID_VALUE);
   *properties = physical_of(id)->properties;
@@ -165,11 +171,13 @@ static CUresult map_at(Vgpu *vgpu, ObjectId id, ObjectId physical, CUdeviceptr a
 static CUresult map(Range range, size_t offset, CUmemGenericAllocationHandle handle) {
   ObjectId physical, id;
   TRY(find_physical(handle, &physical));
-  if (!range.size || (range.start | range.size) % BLOCK_ALIGNMENT || !is_reserved(range) || address_overlaps(range))
+  if (!range.size || (range.start | range.size) % BLOCK_ALIGNMENT || !is_reserved(range) ||
+      address_overlaps(range))
     return CUDA_ERROR_INVALID_VALUE;
   if (offset || range.size != physical_of(physical)->range.size) return CUDA_ERROR_NOT_SUPPORTED;
   Context *context = handle_entry(physical)->context;
-  if (vgpu_at(range.start) != context->vgpu) return NOT_SERVED("mapping memory into addresses that were reserved under another device");
+  if (vgpu_at(range.start) != context->vgpu)
+    return NOT_SERVED("mapping memory into addresses that were reserved under another device");
   TRY(handle_create(KIND_MAPPING, context, 0, &id));
   Mapping *mapping = handle_entry(id)->detail = calloc(1, sizeof *mapping);
   CUresult result = mapping ? map_at(context->vgpu, id, physical, range.start) : CUDA_ERROR_OUT_OF_MEMORY;
@@ -179,7 +187,8 @@ static CUresult map(Range range, size_t offset, CUmemGenericAllocationHandle han
   return address_add((Allocation){range, MEMORY_VIRTUAL, context, .mapping = id});
 }
 
-CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags) {
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
+                  unsigned long long flags) {
   LOCKED(flags ? CUDA_ERROR_INVALID_VALUE : map((Range){address, size}, offset, handle));
 }
 
@@ -231,7 +240,8 @@ static CUresult open_up(const Allocation *found, Mapping *mapping, CUmemAccess_f
 }
 
 static bool is_its_device(const CUmemLocation *location, const Allocation *found) {
-  return location->type == CU_MEM_LOCATION_TYPE_DEVICE && location->id == device_ordinal(found->context->vgpu);
+  return location->type == CU_MEM_LOCATION_TYPE_DEVICE &&
+         location->id == device_ordinal(found->context->vgpu);
 }
 
 static CUresult set_access(Range range, const CUmemAccessDesc *wishes, size_t count) {

@@ -12,15 +12,24 @@ cudaError_t cudaMallocFromPoolAsync(void **address, size_t size, cudaMemPool_t p
   IN_CONTEXT(cuMemAllocFromPoolAsync((CUdeviceptr *)address, size, pool, stream));
 }
 
-cudaError_t cudaFreeAsync(void *address, cudaStream_t stream) { IN_CONTEXT(cuMemFreeAsync((CUdeviceptr)address, stream)); }
+cudaError_t cudaFreeAsync(void *address, cudaStream_t stream) {
+  IN_CONTEXT(cuMemFreeAsync((CUdeviceptr)address, stream));
+}
 
-cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) { IN_CONTEXT(cuDeviceGetDefaultMemPool(pool, device)); }
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
+  IN_CONTEXT(cuDeviceGetDefaultMemPool(pool, device));
+}
 
-cudaError_t cudaDeviceGetMemPool(cudaMemPool_t *pool, int device) { IN_CONTEXT(cuDeviceGetMemPool(pool, device)); }
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t *pool, int device) {
+  IN_CONTEXT(cuDeviceGetMemPool(pool, device));
+}
 
-cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t pool) { IN_CONTEXT(cuDeviceSetMemPool(device, pool)); }
+cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t pool) {
+  IN_CONTEXT(cuDeviceSetMemPool(device, pool));
+}
 
-cudaError_t cudaMemGetDefaultMemPool(cudaMemPool_t *pool, cudaMemLocation *location, cudaMemAllocationType type) {
+cudaError_t cudaMemGetDefaultMemPool(cudaMemPool_t *pool, cudaMemLocation *location,
+                                     cudaMemAllocationType type) {
   IN_CONTEXT(cuMemGetDefaultMemPool(pool, (CUmemLocation *)location, (CUmemAllocationType)type));
 }
 

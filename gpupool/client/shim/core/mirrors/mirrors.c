@@ -22,7 +22,9 @@ Mirror *mirror_at_executor(uint64_t address) {
   return there ? (Mirror *)(there - offsetof(Mirror, there)) : NULL;
 }
 
-static bool is_aliased(const Mirror *mirror) { return mirror->there.size && mirror->there.start != mirror->pages.start; }
+static bool is_aliased(const Mirror *mirror) {
+  return mirror->there.size && mirror->there.start != mirror->pages.start;
+}
 
 static Range bytes_there(const Mirror *mirror) {
   return (Range){mirror->there.start + mirror->bytes.start % MIRROR_PAGE, mirror->bytes.size};
@@ -88,11 +90,13 @@ static size_t bitmap_size(const Mirror *mirror) { return round_up(mirror->pages.
 CUresult replica_prepare(Mirror *mirror, Vgpu *vgpu, Channel *channel) {
   Replica *replica = &mirror->replicas[vgpu->number];
   if (!replica->twin) {
-    void *twin = mmap(NULL, mirror->pages.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *twin = mmap(NULL, mirror->pages.size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (twin == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
     replica->twin = twin;
   }
-  if (!replica->written && !(replica->written = calloc(1, bitmap_size(mirror)))) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (!replica->written && !(replica->written = calloc(1, bitmap_size(mirror))))
+    return CUDA_ERROR_OUT_OF_MEMORY;
   if (!mirror->there.size) return settle_address(mirror, channel);
   return send_gpOpenMirror(&channel->caller, mirror->there.start, mirror->there.size);
 }
@@ -170,7 +174,8 @@ bool mirrors_has(uint64_t address) {
 bool mirrors_locate(Vgpu *vgpu, uint64_t address, CUdeviceptr *there) {
   if (!first_mirror) return false;
   pthread_mutex_lock(&mirrors_lock);
-  Mirror *own = mirror_at(address), *mirror = own || address - ARENA >= ARENA_SIZE ? own : mirror_at_executor(address);
+  Mirror *own = mirror_at(address),
+         *mirror = own || address - ARENA >= ARENA_SIZE ? own : mirror_at_executor(address);
   bool is_open = mirror && mirror->replicas[vgpu->number].is_open;
   if (is_open) *there = own ? mirror->there.start + (address - mirror->pages.start) : address;
   pthread_mutex_unlock(&mirrors_lock);

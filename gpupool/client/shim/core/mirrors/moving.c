@@ -18,7 +18,8 @@ static CUresult mirror_what_gpu_memory_points_to(Channel *channel) {
   CUresult result = all && ranges ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
   while (!result && (left = list_unmirrored(all, count, ranges))) {
     uint64_t pointer;
-    if ((result = send_gpFindPointer(&channel->caller, ranges, left * sizeof *ranges, &pointer)) || !pointer) break;
+    if ((result = send_gpFindPointer(&channel->caller, ranges, left * sizeof *ranges, &pointer)) || !pointer)
+      break;
     while (left > 1 && ranges[left - 1].start > pointer) left--;
     result = mirror_create(ranges[left - 1], MEMORY_PINNED);
   }
@@ -34,7 +35,8 @@ static CUresult prepare(Vgpu *vgpu, Channel *next) {
   for (Mirror *mirror = first_mirror; mirror; mirror = mirror->next) {
     Replica *replica = &mirror->replicas[vgpu->number];
     // Another vGPU's managed memory waits for this one's next work, unless some has been done.
-    replica->is_open_at_destination = replica_is_needed(mirror, next) && (replica->is_open || mirror->type == MEMORY_PINNED);
+    replica->is_open_at_destination =
+        replica_is_needed(mirror, next) && (replica->is_open || mirror->type == MEMORY_PINNED);
     if (replica->is_open_at_destination) TRY(replica_prepare(mirror, vgpu, next));
   }
   return CUDA_SUCCESS;

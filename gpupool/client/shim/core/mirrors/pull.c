@@ -22,7 +22,8 @@ static bool merge_page(const Vgpu *vgpu, const MirrorPage *page) {
   uint64_t *twin = (uint64_t *)(mirror->replicas[vgpu->number].twin + offset);
   for (size_t i = 0; i < MIRROR_WORDS; i++) {
     if (page->words[i] == twin[i]) continue;
-    merge_word(mirror->bytes, mirror->pages.start + offset + i * sizeof *twin, page->words[i], page->words[i] ^ twin[i]);
+    merge_word(mirror->bytes, mirror->pages.start + offset + i * sizeof *twin, page->words[i],
+               page->words[i] ^ twin[i]);
     twin[i] = page->words[i];
   }
   return true;

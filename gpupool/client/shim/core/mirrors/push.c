@@ -41,7 +41,8 @@ static CUresult push_page(Channel *channel, Mirror *mirror, Replica *replica, ui
   change->page.address = mirror->there.start + offset;
   if (own.size < MIRROR_PAGE) memcpy(change->page.words, twin, MIRROR_PAGE);
   memcpy((char *)change->page.words + (own.start - page), (char *)own.start, own.size);
-  for (size_t i = 0; i < MIRROR_WORDS; i++) change->changed[i] = nonzero_bytes(change->page.words[i] ^ twin[i]);
+  for (size_t i = 0; i < MIRROR_WORDS; i++)
+    change->changed[i] = nonzero_bytes(change->page.words[i] ^ twin[i]);
   memcpy(twin, change->page.words, MIRROR_PAGE);
   CUresult result = mirror_what_it_points_to(change);
   return batched == MAX_CHANGES_IN_A_RECORD ? send_batch(channel) ?: result : result;
@@ -74,8 +75,10 @@ static CUresult push_mirror(Channel *channel, Mirror *mirror, Replica *replica) 
 static CUresult open_replica(Mirror *mirror, Vgpu *vgpu) {
   CUresult result = replica_prepare(mirror, vgpu, vgpu->channel);
   if (result == CUDA_ERROR_ALREADY_MAPPED)
-    gpupool_complain("GPU %d's executor uses the addresses of the registered memory at %#lx itself. "
-        "That is down to chance: run the program again.", vgpu->number, mirror->bytes.start);
+    gpupool_complain(
+        "GPU %d's executor uses the addresses of the registered memory at %#lx itself. "
+        "That is down to chance: run the program again.",
+        vgpu->number, mirror->bytes.start);
   if (!result) replica_open(mirror, vgpu);
   return result;
 }
@@ -86,7 +89,8 @@ static CUresult push_all(Vgpu *vgpu, bool with_managed) {
     for (Mirror *mirror = front; mirror != done; mirror = mirror->next) {
       Replica *replica = &mirror->replicas[vgpu->number];
       bool is_skipped = mirror->type == MEMORY_MANAGED && !with_managed;
-      if (!replica_is_needed(mirror, vgpu->channel) || (is_skipped && !replica_is_in_window(mirror, vgpu))) continue;
+      if (!replica_is_needed(mirror, vgpu->channel) || (is_skipped && !replica_is_in_window(mirror, vgpu)))
+        continue;
       if (!replica->is_open) TRY(open_replica(mirror, vgpu));
       if (!is_skipped) TRY(push_mirror(vgpu->channel, mirror, replica));
     }

@@ -37,9 +37,11 @@ static int faults = -1, page_map = -1;
 static void start(void) {
   const char *setting = getenv("GPUPOOL_TRACK_WRITES");
   if (setting && !strcmp(setting, "0")) return;
-  struct uffdio_api wanted = {UFFD_API, PROTECTS_SHARED_MEMORY | PROTECTS_UNTOUCHED_PAGES | RESOLVES_FAULTS_ITSELF, 0};
+  struct uffdio_api wanted = {UFFD_API,
+                              PROTECTS_SHARED_MEMORY | PROTECTS_UNTOUCHED_PAGES | RESOLVES_FAULTS_ITSELF, 0};
   faults = syscall(SYS_userfaultfd, O_CLOEXEC | ONLY_USER_FAULTS);
-  if (faults >= 0 && !ioctl(faults, UFFDIO_API, &wanted)) page_map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+  if (faults >= 0 && !ioctl(faults, UFFDIO_API, &wanted))
+    page_map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
   if (faults >= 0 && page_map < 0) close(faults);
 }
 
@@ -54,13 +56,20 @@ bool tracking_watch(Range pages) {
   struct uffdio_range range = {pages.start, pages.size};
   return gpupool_tracks_writes() &&
          !ioctl(faults, UFFDIO_REGISTER, &(struct uffdio_register){range, UFFDIO_REGISTER_MODE_WP, 0}) &&
-         !ioctl(faults, UFFDIO_WRITEPROTECT, &(struct uffdio_writeprotect){range, UFFDIO_WRITEPROTECT_MODE_WP});
+         !ioctl(faults, UFFDIO_WRITEPROTECT,
+                &(struct uffdio_writeprotect){range, UFFDIO_WRITEPROTECT_MODE_WP});
 }
 
 bool tracking_take_written(Range pages, RangeVisitor *visit, void *argument) {
   Run runs[RUNS_AT_ONCE];
-  Scan scan = {sizeof scan, PROTECT_AGAIN | ONLY_IF_WATCHED, pages.start, pages.start + pages.size,
-               .runs = (uint64_t)runs, .run_count = RUNS_AT_ONCE, .all_of = WAS_WRITTEN, .reported = WAS_WRITTEN};
+  Scan scan = {sizeof scan,
+               PROTECT_AGAIN | ONLY_IF_WATCHED,
+               pages.start,
+               pages.start + pages.size,
+               .runs = (uint64_t)runs,
+               .run_count = RUNS_AT_ONCE,
+               .all_of = WAS_WRITTEN,
+               .reported = WAS_WRITTEN};
   for (; scan.start < scan.end; scan.start = scan.reached) {
     int count = ioctl(page_map, SCAN_PAGES, &scan);
     if (count < 0) return false;

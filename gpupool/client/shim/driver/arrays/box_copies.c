@@ -72,7 +72,7 @@ static CUresult transfer_part(Stream stream, Direction *direction, BoxSide host,
   if (!is_packed(host, extent))
     copy.rows = (Rows){extent.width, host.pitch, extent.height, host.rows_per_slice};
   ENTER(channel, stream.context->vgpu);
-  if (channel->facts.shares_pinned_memory && host.address - ARENA < ARENA_SIZE)
+  if (channel_shares(channel, host.address))
     return share_part(channel, direction, stream, host, side, extent);
   if (is_packed(side, extent)) {
     copy.device = side.address;

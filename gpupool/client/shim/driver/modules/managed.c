@@ -13,8 +13,6 @@
 #define VARIABLE_ALIGNMENT 256
 #define ATTACH_GLOBAL 1
 
-CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags);
-
 const ManagedVariable *managed_find(const ManagedVariable *list, const char *name) {
   while (list && strcmp(list->name, name)) list = list->next;
   return list;

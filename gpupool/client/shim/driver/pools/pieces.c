@@ -47,7 +47,8 @@ static void settle(Vgpu *vgpu, const Stream *stream, uint64_t moment, bool keeps
   for (Pool *pool = first_pool; pool; pool = pool->next) {
     if (pool->vgpu != vgpu) continue;
     for (Piece *piece = pool->kept; piece; piece = piece->next)
-      if (piece->freed_at <= moment && (!stream || piece->freed_in == handle_of_stream(*stream))) piece->freed_at = 0;
+      if (piece->freed_at <= moment && (!stream || piece->freed_in == handle_of_stream(*stream)))
+        piece->freed_at = 0;
     pool_trim(pool, keeps_nothing ? 0 : pool->release_threshold);
   }
   pthread_mutex_unlock(&pools_lock);
@@ -83,7 +84,8 @@ static CUresult release(CUdeviceptr start) {
   Allocation allocation;
   TRY(address_find(start, 1, &allocation));
   Piece *piece = allocation.owner;
-  if (allocation.release != release || atomic_exchange(&piece->is_freed, true)) return CUDA_ERROR_INVALID_VALUE;
+  if (allocation.release != release || atomic_exchange(&piece->is_freed, true))
+    return CUDA_ERROR_INVALID_VALUE;
   keep(piece, NULL);
   return CUDA_SUCCESS;
 }
@@ -96,7 +98,9 @@ CUmemoryPool pool_holding(const Allocation *allocation) {
 static Piece *reuse(Pool *pool, Stream stream, size_t size) {
   for (Piece **link = &pool->kept, *piece; (piece = *link); link = &piece->next) {
     bool is_safe = !piece->freed_at || piece->freed_in == handle_of_stream(stream);
-    if (!is_safe || piece->context != stream.context || piece->range.size < size || piece->range.size / 2 > size) continue;
+    if (!is_safe || piece->context != stream.context || piece->range.size < size ||
+        piece->range.size / 2 > size)
+      continue;
     *link = piece->next;
     pieces_kept--;
     return piece;
@@ -123,13 +127,16 @@ static CUresult allocate(Pool *pool, Stream stream, size_t size, CUdeviceptr *ad
   AllocateWork work = {{WORK_ALLOCATE, sizeof work, .perform = NULL}, size, address};
   if (capture_claims(stream, &work.work, &result)) return result;
   TRY(vgpu_failure(pool->vgpu));
-  if (pool->max_size && (size > pool->max_size || pool->used.now > pool->max_size - size)) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (pool->max_size && (size > pool->max_size || pool->used.now > pool->max_size - size))
+    return CUDA_ERROR_OUT_OF_MEMORY;
 
   pthread_mutex_lock(&pools_lock);
   Piece *piece = reuse(pool, stream, size);
   pthread_mutex_unlock(&pools_lock);
   bool is_new = !piece;
-  if (is_new) TRY(grow(pool, pool->vgpu == stream.context->vgpu ? stream.context : device_context(pool->vgpu), size, &piece));
+  if (is_new)
+    TRY(grow(pool, pool->vgpu == stream.context->vgpu ? stream.context : device_context(pool->vgpu), size,
+             &piece));
   pthread_mutex_lock(&pools_lock);
   if (is_new) gauge_add(&pool->reserved, size);
   gauge_add(&pool->used, piece->asked_for = size);
@@ -139,7 +146,8 @@ static CUresult allocate(Pool *pool, Stream stream, size_t size, CUdeviceptr *ad
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool handle, CUstream stream_handle) {
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool handle,
+                                 CUstream stream_handle) {
   Stream stream;
   Pool *pool;
   TRY(stream_resolve(stream_handle, &stream));
@@ -158,7 +166,8 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream handle) {
 static CUresult perform_free(const Work *work, Stream stream) {
   Allocation allocation;
   TRY(address_find(((const FreeWork *)work)->address, 1, &allocation));
-  bool is_pooled = allocation.release == release, is_in_order = is_pooled && allocation.context->vgpu == stream.context->vgpu;
+  bool is_pooled = allocation.release == release,
+       is_in_order = is_pooled && allocation.context->vgpu == stream.context->vgpu;
   if (!is_in_order) TRY(stream_drain(stream));
   if (!is_pooled) return heap_free(allocation.range.start);
   keep(allocation.owner, is_in_order ? &stream : NULL);
@@ -175,7 +184,9 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   if (allocation.type == MEMORY_MANAGED) return CUDA_ERROR_NOT_SUPPORTED;
   FreeWork work = {{WORK_FREE, sizeof work, .perform = perform_free}, address};
   if (capture_claims(stream, &work.work, &result)) return result;
-  if (allocation.release && allocation.release != release) return allocation.release(address);  // a graph's, which keeps it
-  if (allocation.release && atomic_exchange(&((Piece *)allocation.owner)->is_freed, true)) return CUDA_ERROR_INVALID_VALUE;
+  if (allocation.release && allocation.release != release)
+    return allocation.release(address);  // a graph's, which keeps it
+  if (allocation.release && atomic_exchange(&((Piece *)allocation.owner)->is_freed, true))
+    return CUDA_ERROR_INVALID_VALUE;
   return work_enqueue(stream, &work.work);
 }

@@ -17,7 +17,8 @@ static CUresult create(Vgpu *vgpu, Pool **pool) {
   ObjectId id;
   // Never freed: the pieces that outlive a pool still name it.
   Pool *created = calloc(1, sizeof *created), **detail = malloc(sizeof *detail);
-  CUresult result = created && detail ? handle_create(KIND_POOL, device_context(vgpu), 0, &id) : CUDA_ERROR_OUT_OF_MEMORY;
+  CUresult result =
+      created && detail ? handle_create(KIND_POOL, device_context(vgpu), 0, &id) : CUDA_ERROR_OUT_OF_MEMORY;
   if (result) {
     free(created);
     free(detail);
@@ -137,7 +138,9 @@ CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t kept) {
   return CUDA_SUCCESS;
 }
 
-static bool is_about_reuse(CUmemPool_attribute attribute) { return attribute > 0 && attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; }
+static bool is_about_reuse(CUmemPool_attribute attribute) {
+  return attribute > 0 && attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+}
 
 static uint64_t *size_named(Pool *pool, CUmemPool_attribute attribute) {
   uint64_t *sizes[] = {
@@ -189,7 +192,8 @@ CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool handle, CUmem
 CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc *wishes, size_t count) {
   for (size_t i = 0; i < count; i++) {
     CUmemAccess_flags flags;
-    TRY(cuMemPoolGetAccess(&flags, handle, wishes ? &(CUmemLocation){wishes[i].location.type, wishes[i].location.id} : NULL));
+    TRY(cuMemPoolGetAccess(&flags, handle,
+                           wishes ? &(CUmemLocation){wishes[i].location.type, wishes[i].location.id} : NULL));
     if (flags != wishes[i].flags) return CUDA_ERROR_INVALID_DEVICE;
   }
   return CUDA_SUCCESS;

@@ -1,5 +1,5 @@
 // Both sides hold all of managed memory, so advice changes nothing. It is checked, and kept to be read back.
-#include "managed.h"
+#include "advice.h"
 
 #include <stdlib.h>
 
@@ -28,7 +28,7 @@ typedef struct {
 static Ranges advised;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-CUresult managed_free(CUdeviceptr start) {
+CUresult advice_free_with_memory(CUdeviceptr start) {
   pthread_mutex_lock(&lock);
   Advised *advice = ranges_at(&advised, start);
   if (advice) ranges_remove(&advised, &advice->range);
@@ -37,7 +37,9 @@ CUresult managed_free(CUdeviceptr start) {
   return heap_free(start);
 }
 
-static size_t page_in(Range range, uint64_t address) { return address / MIRROR_PAGE - range.start / MIRROR_PAGE; }
+static size_t page_in(Range range, uint64_t address) {
+  return address / MIRROR_PAGE - range.start / MIRROR_PAGE;
+}
 
 static CUresult find_pages(CUdeviceptr start, size_t size, Pages *pages) {
   Allocation allocation;
@@ -52,7 +54,8 @@ static CUresult find_pages(CUdeviceptr start, size_t size, Pages *pages) {
   }
   pthread_mutex_unlock(&lock);
   if (!advice) return CUDA_ERROR_OUT_OF_MEMORY;
-  *pages = (Pages){advice->pages + page_in(range, start), advice->pages + page_in(range, start + size - 1) + 1};
+  *pages =
+      (Pages){advice->pages + page_in(range, start), advice->pages + page_in(range, start + size - 1) + 1};
   return CUDA_SUCCESS;
 }
 
@@ -60,7 +63,8 @@ static CUresult number_location(CUmemLocation location, uint8_t *number) {
   CUdevice device = THE_CPU;
   if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) TRY(cuDeviceGet(&device, location.id));
   *number = device - NOWHERE;
-  bool is_known = location.type >= CU_MEM_LOCATION_TYPE_DEVICE && location.type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT;
+  bool is_known =
+      location.type >= CU_MEM_LOCATION_TYPE_DEVICE && location.type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT;
   return is_known ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -71,7 +75,8 @@ static CUmemLocation location_of(CUdevice device) {
 CUresult cuMemAdvise_v2(CUdeviceptr start, size_t size, CUmem_advise advice, CUmemLocation location) {
   Pages pages;
   uint8_t where = 0;
-  if (advice < CU_MEM_ADVISE_SET_READ_MOSTLY || advice > CU_MEM_ADVISE_UNSET_ACCESSED_BY) return CUDA_ERROR_INVALID_VALUE;
+  if (advice < CU_MEM_ADVISE_SET_READ_MOSTLY || advice > CU_MEM_ADVISE_UNSET_ACCESSED_BY)
+    return CUDA_ERROR_INVALID_VALUE;
   if (advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice >= CU_MEM_ADVISE_SET_ACCESSED_BY)
     TRY(number_location(location, &where));
   TRY(find_pages(start, size, &pages));
@@ -81,7 +86,8 @@ CUresult cuMemAdvise_v2(CUdeviceptr start, size_t size, CUmem_advise advice, CUm
     else if (advice <= CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION)
       page->preferred = where;
     else
-      page->accessed_by = (page->accessed_by & ~(1u << where)) | (advice == CU_MEM_ADVISE_SET_ACCESSED_BY) << where;
+      page->accessed_by = (page->accessed_by & ~(1u << where)) | (advice == CU_MEM_ADVISE_SET_ACCESSED_BY)
+                                                                     << where;
   }
   return CUDA_SUCCESS;
 }
@@ -91,9 +97,12 @@ CUresult cuMemAdvise(CUdeviceptr start, size_t size, CUmem_advise advice, CUdevi
 }
 
 // Any work takes the program's changes to the GPU first.
-static CUresult nothing_more(const Work *work, Stream stream) { return (void)work, (void)stream, CUDA_SUCCESS; }
+static CUresult nothing_more(const Work *work, Stream stream) {
+  return (void)work, (void)stream, CUDA_SUCCESS;
+}
 
-CUresult cuMemPrefetchAsync_v2(CUdeviceptr start, size_t size, CUmemLocation location, unsigned flags, CUstream handle) {
+CUresult cuMemPrefetchAsync_v2(CUdeviceptr start, size_t size, CUmemLocation location, unsigned flags,
+                               CUstream handle) {
   Stream stream;
   Pages pages;
   uint8_t where;
@@ -129,12 +138,16 @@ static Advice common_to(Pages pages) {
   return common;
 }
 
-static int type_of(uint8_t where) { return where ? location_of(where + NOWHERE).type : CU_MEM_LOCATION_TYPE_INVALID; }
+static int type_of(uint8_t where) {
+  return where ? location_of(where + NOWHERE).type : CU_MEM_LOCATION_TYPE_INVALID;
+}
 
-CUresult cuMemRangeGetAttribute(void *answer, size_t room, CUmem_range_attribute attribute, CUdeviceptr start, size_t size) {
+CUresult cuMemRangeGetAttribute(void *answer, size_t room, CUmem_range_attribute attribute, CUdeviceptr start,
+                                size_t size) {
   Pages pages;
   int *number = answer;
-  bool fits = attribute == CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY ? room && room % sizeof(int) == 0 : room == sizeof(int);
+  bool fits =
+      attribute == CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY ? room && room % sizeof(int) == 0 : room == sizeof(int);
   if (!answer || !fits) return CUDA_ERROR_INVALID_VALUE;
   TRY(find_pages(start, size, &pages));
   Advice advice = common_to(pages);
@@ -159,8 +172,10 @@ CUresult cuMemRangeGetAttribute(void *answer, size_t room, CUmem_range_attribute
   return CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuMemRangeGetAttributes(void **answers, size_t *rooms, CUmem_range_attribute *attributes, size_t count, CUdeviceptr start, size_t size) {
+CUresult cuMemRangeGetAttributes(void **answers, size_t *rooms, CUmem_range_attribute *attributes,
+                                 size_t count, CUdeviceptr start, size_t size) {
   if (!answers || !rooms || !attributes || !count) return CUDA_ERROR_INVALID_VALUE;
-  for (size_t i = 0; i < count; i++) TRY(cuMemRangeGetAttribute(answers[i], rooms[i], attributes[i], start, size));
+  for (size_t i = 0; i < count; i++)
+    TRY(cuMemRangeGetAttribute(answers[i], rooms[i], attributes[i], start, size));
   return CUDA_SUCCESS;
 }

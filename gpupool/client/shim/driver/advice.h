@@ -3,4 +3,4 @@
 #include "core/addresses.h"
 
 // Frees it with its advice. No work that uses it may be under way.
-CUresult managed_free(CUdeviceptr start);
+CUresult advice_free_with_memory(CUdeviceptr start);
