@@ -6,7 +6,10 @@ ADAPTED = """
     cudaThreadSetCacheConfig cudaChooseDevice cudaGetDriverEntryPoint cudaSetDoubleForDevice
     cudaSetDoubleForHost
     cudaCreateTextureObject cudaGetTextureObjectResourceDesc cudaGetTextureObjectResourceViewDesc
-    cudaCreateSurfaceObject cudaGetSurfaceObjectResourceDesc
+    cudaCreateSurfaceObject cudaGetSurfaceObjectResourceDesc cudaMemAdvise cudaMemPrefetchAsync
+    cudaGraphAddNode cudaGraphAddDependencies cudaGraphRemoveDependencies cudaGraphGetEdges
+    cudaGraphNodeGetDependencies cudaGraphNodeGetDependentNodes
+    cudaStreamGetCaptureInfo cudaStreamGetCaptureInfo_v2 cudaStreamUpdateCaptureDependencies
 """.split()  # noqa: SIM905
 
 # What the headers do not show as changed: its answer differs, or they no longer declare it.
@@ -20,4 +23,10 @@ SIGNATURES = {
         "cudaDriverEntryPointQueryResult * status",
     ],
     "cudaGetDeviceProperties": ["cudaError_t", "void * properties", "int device"],
+    "cudaStreamGetCaptureInfo": [
+        "cudaError_t",
+        "cudaStream_t stream",
+        "cudaStreamCaptureStatus * status",
+        "unsigned long long * number",
+    ],
 }

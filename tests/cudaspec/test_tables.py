@@ -90,7 +90,7 @@ def test_the_shim_needs_libc_alone(library):
         (Row("cuCtxGetLimit", Mode.WAITS, {"value": Out()}), "no parameter value"),
         (Row("cuMemFree_v2", Mode.WAITS), "dptr needs a length"),
         (Row("cuCtxSetCurrent", Mode.QUEUED), "ctx hides a pointer"),
-        (Row("cuGraphLaunch", Mode.QUEUED), "tools.read_headers"),
+        (Row("cuDestroyExternalMemory", Mode.QUEUED), "tools.read_headers"),
     ],
 )
 def test_a_row_that_would_pack_a_call_wrongly_is_refused(row, complaint):

@@ -22,19 +22,21 @@ __global__ void ask(Shape *shape, int *out) { *out = shape->corners(); }
 
 int main(int, char **arguments) {
   auto is = [&](const char *name) { return !strcmp(arguments[1], name); };
+  static int *table[1 << 17];
   int **slot, *out, *address = nullptr, found;
-  CHECK(cudaMalloc(&slot, 64));
+  CHECK(cudaMalloc(&slot, sizeof table));
   CHECK(cudaMalloc(&out, sizeof *out));
   if (is("stored")) store_address<<<1, 1>>>(slot);
   if (is("virtual")) build<<<1, 1>>>((Shape *)slot);
   if (is("given")) CHECK(cudaGetSymbolAddress((void **)&address, variable));
-  if (is("pinned") || is("pinned-stored")) {
+  if (!strncmp(arguments[1], "pinned", 6)) {
     CHECK(cudaMallocHost(&address, sizeof *address));
-    *address = 5;
+    *(table[0] = address) = 5;
     if (is("pinned"))
       store_given<<<1, 1>>>(slot, address);
     else
-      CHECK(cudaMemcpy(slot, &address, sizeof address, cudaMemcpyHostToDevice));
+      CHECK(cudaMemcpy(slot, table, is("pinned-stored") ? sizeof *table : sizeof table,
+                       cudaMemcpyHostToDevice));
   }
   CHECK(cudaDeviceSynchronize());
   checkpoint();

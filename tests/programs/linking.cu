@@ -1,6 +1,6 @@
 // Compiles at run time, links, and uses the result as modules and as libraries.
 // Runs three ways.
-// nvcc: -Xlinker -l:libnvrtc.so.13 -Xlinker -l:libnvJitLink.so.13
+// nvcc: -Xlinker -l:libnvrtc.so.13,-l:libnvJitLink.so.13,--disable-new-dtags
 #include <cuda.h>
 #include <nvJitLink.h>
 #include <nvrtc.h>

@@ -1,14 +1,21 @@
-// A shared library with a kernel and variables of its own, for plugins.cu to load.
+// A shared library with a kernel, which it already uses in a constructor.
 #include "check.h"
 
-__device__ int calls;
-__managed__ int latest = -1;
+static __device__ int sum;
 
-__global__ void count() { latest = ++calls * STEP; }
+static __global__ void add(int amount) { sum += amount; }
 
-extern "C" int plugin_run() {
-  EXPECT(latest == -1 || latest % STEP == 0);
-  count<<<1, 1>>>();
-  CHECK(cudaDeviceSynchronize());
-  return latest;
+static int add_and_read(int amount) {
+  int found;
+  add<<<1, 1>>>(amount);
+  CHECK(cudaMemcpyFromSymbol(&found, sum, sizeof found));
+  return found;
 }
+
+extern "C" int plugin_add(int amount) { return add_and_read(amount); }
+
+extern "C" void plugin_store(int *place, int value) {
+  CHECK(cudaMemcpy(place, &value, sizeof value, cudaMemcpyHostToDevice));
+}
+
+static int at_start = add_and_read(100);

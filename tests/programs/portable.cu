@@ -129,6 +129,53 @@ void textures() {
   EXPECT(resource_found.value.res.array.array == array);
 }
 
+#if CUDART_VERSION < 13000
+#define NO_EDGE_DATA
+#define THE_DEVICE 0
+#define NO_FLAGS
+#else
+#define NO_EDGE_DATA NULL,
+#define THE_DEVICE {cudaMemLocationTypeDevice, 0}
+#define NO_FLAGS 0,
+#endif
+
+void managed_memory_in_a_graph() {
+  int *value, preferred;
+  cudaStream_t stream;
+  cudaStreamCaptureStatus status;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  cudaGraphNode_t first, last, found;
+  const cudaGraphNode_t *newest;
+  cudaGraphNodeParams empty = {cudaGraphNodeTypeEmpty};
+  size_t count;
+  CHECK(cudaStreamCreate(&stream));
+  CHECK(cudaMallocManaged(&value, sizeof *value));
+  *value = 1;
+  CHECK(cudaMemAdvise(value, sizeof *value, cudaMemAdviseSetPreferredLocation, THE_DEVICE));
+  CHECK(cudaMemPrefetchAsync(value, sizeof *value, THE_DEVICE, NO_FLAGS stream));
+  CHECK(cudaMemRangeGetAttribute(&preferred, 4, cudaMemRangeAttributePreferredLocation, value, 4));
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  add<<<1, 1, 0, stream>>>(value, 2);
+  CHECK(cudaStreamGetCaptureInfo(stream, &status, NULL, &graph, &newest, NO_EDGE_DATA & count));
+  EXPECT(preferred == 0 && status == cudaStreamCaptureStatusActive && count == 1);
+  first = *newest;
+  CHECK(cudaGraphAddNode(&last, graph, &first, NO_EDGE_DATA 1, &empty));
+  CHECK(cudaStreamUpdateCaptureDependencies(stream, &last, NO_EDGE_DATA 1, cudaStreamSetCaptureDependencies));
+  CHECK(cudaStreamEndCapture(stream, &graph));
+  CHECK(cudaGraphRemoveDependencies(graph, &first, &last, NO_EDGE_DATA 1));
+  CHECK(cudaGraphGetEdges(graph, NULL, NULL, NO_EDGE_DATA & count));
+  EXPECT(count == 0);
+  CHECK(cudaGraphAddDependencies(graph, &last, &first, NO_EDGE_DATA 1));
+  CHECK(cudaGraphNodeGetDependencies(first, &found, NO_EDGE_DATA & (count = 1)));
+  EXPECT(found == last);
+  CHECK(cudaGraphNodeGetDependentNodes(last, &found, NO_EDGE_DATA & count));
+  CHECK(cudaGraphInstantiate(&executable, graph));
+  CHECK(cudaGraphLaunch(executable, stream));
+  CHECK(cudaStreamSynchronize(stream));
+  EXPECT(found == first && *value == 3);
+}
+
 // One thread's default stream holds up another's only if it is the legacy one.
 void default_streams() {
   static std::atomic<bool> released;
@@ -158,6 +205,7 @@ int main() {
   device_facts();
   memory_and_kernels();
   textures();
+  managed_memory_in_a_graph();
   driver_by_name();
   default_streams();
   puts("ok");

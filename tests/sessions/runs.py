@@ -2,6 +2,7 @@
 
 import secrets
 import tempfile
+from itertools import cycle
 
 import psutil
 
@@ -52,6 +53,14 @@ class Run:
 
     def finish_well(self):
         assert (self.finish(), self.stdout.splitlines()[-1:]) == (0, ["ok"]), self.stderr
+
+    def finish_moved(self, route):
+        """Moves it at each checkpoint, round the route."""
+        places = cycle(route)
+        while self.reach_checkpoint():
+            self.move(next(places))
+            self.go_on()
+        self.finish_well()
 
     @property
     def stderr(self):

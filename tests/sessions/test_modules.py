@@ -33,10 +33,10 @@ def link_part(folder, macro, ending, *flags):
 def test_libraries_with_kernels_come_and_go(pool, program, tmp_path):
     shared = ["-shared", "-Xcompiler", "-fPIC"]
     plugins = [
-        build_program(PROGRAMS / "plugin.cu", tmp_path / f"{step}.so", *shared, f"-DSTEP={step}")
+        build_program(PROGRAMS / "unloaded.cu", tmp_path / f"{step}.so", *shared, f"-DSTEP={step}")
         for step in (2, 3)
     ]
-    run_moving(pool, program("plugins"), *plugins)
+    run_moving(pool, program("unloads"), *plugins)
 
 
 def test_thousands_of_fatbins_cost_nothing_until_they_are_used(pool, program):

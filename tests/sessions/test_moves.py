@@ -128,16 +128,6 @@ def test_a_program_that_ends_during_a_move_leaves_nothing_behind(pool, program):
     assert run.stderr == ""
 
 
-@pytest.mark.parametrize(
-    ("anchor", "reason"),
-    [("pinned", "its kernels use pinned host memory"), ("pinned-stored", "points to pinned host memory")],
-)
-def test_a_program_whose_kernels_reach_pinned_memory_cannot_leave_its_node(pool, program, anchor, reason):
-    run = Run(pool, program("anchors"), anchor, node="node1").at_checkpoint()
-    assert reason in run.try_move("node2").reason
-    run.finish_well()
-
-
 @pytest.mark.parametrize("anchor", ["stored", "given", "virtual"])
 def test_addresses_of_module_variables_outlast_a_move(pool, program, anchor):
     run = Run(pool, program("anchors"), anchor).at_checkpoint()

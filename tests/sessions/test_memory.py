@@ -1,0 +1,29 @@
+"""Mirrored memory, pools and virtual memory, beyond what runs three ways."""
+
+import pytest
+
+from tests.sessions.runs import Run
+
+
+@pytest.mark.parametrize("name", ["managed", "mapped"])
+def test_mirrors_are_right_where_linux_does_not_track_writes(pool, program, name):
+    Run(pool, "env", "GPUPOOL_TRACK_WRITES=0", program(name)).finish_moved(["local", "node2"])
+
+
+def test_each_kind_of_memory_counts_against_the_limit_wherever_it_moves(pool, program):
+    Run(pool, program("memory_limit"), options=["--memory", "64M"]).finish_moved(["local", "node2"])
+
+
+def test_two_gpus_share_managed_and_mapped_memory(pool, program):
+    run = Run(pool, program("shared_by_two"), node=None, options=["--gpus", 2])
+    for to, vgpu in [("local", 1), ("node3", 0), ("node2", 1), ("local", 0)]:
+        run.at_checkpoint().move(to, vgpu)
+        run.go_on()
+    run.finish_well()
+
+
+@pytest.mark.parametrize("anchor", ["pinned", "pinned-stored", "pinned-in-table"])
+def test_pinned_memory_that_kernels_reach_follows_them_to_another_node(pool, program, anchor):
+    run = Run(pool, program("anchors"), anchor, node="node1").at_checkpoint()
+    run.move("node2")
+    run.finish_well()
