@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sysconfig
+import tempfile
 from pathlib import Path
 
 CUDA_12 = Path(__file__).parent.parent / "build" / "cuda12"
@@ -31,14 +32,16 @@ def nvcc(*arguments: str | Path) -> None:
 
 
 def build_program(source: Path, output: Path, *flags: str | Path) -> Path:
-    """Builds `source` the way `-cudart shared` does, which the wheels' missing libcudart.so rules out."""
+    """Builds `source` with `-cudart shared`."""
     library = runtime_library()
-    link = [
-        "-cudart",
-        "none",
-        f"-L{library.parent}",
-        "-Xlinker",
-        f"-l:{library.name},-rpath,{library.parent}",
-    ]
-    nvcc("-O2", source, "-o", output, *link, *flags)
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "libcudart.so").symlink_to(library)  # the wheels lack this name
+        link = [
+            "-cudart",
+            "shared",
+            f"-L{folder}",
+            f"-L{library.parent}",
+            f"-Xlinker=-rpath,{library.parent}",
+        ]
+        nvcc("-O2", source, "-o", output, *link, *flags)
     return output

@@ -1,6 +1,6 @@
 // Two files, compiled separately, that share functions, kernels and variables of every kind.
 // Runs three ways.
-// nvcc: -rdc=true -cudadevrt static separate_part.cu
+// nvcc: -rdc=true separate_part.cu
 #include "check.h"
 #include "separate.h"
 

@@ -114,7 +114,7 @@ static void *run(void *first) {
 }
 
 static CUresult hold(Stream stream, Order order, const Work *work, bool is_ready) {
-  Held *held = malloc(offsetof(Held, work) + work->size);
+  Held *held = malloc(sizeof *held + work->size);
   if (!held) return CUDA_ERROR_OUT_OF_MEMORY;
   *held = (Held){.order = order, .stream = stream, .number = ++last_number, .older = newest};
   memcpy((char *)held + offsetof(Held, work), work, work->size);

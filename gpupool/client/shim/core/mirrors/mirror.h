@@ -32,6 +32,8 @@ extern pthread_mutex_t mirrors_lock;
 
 Mirror *mirror_at(uint64_t address);
 Mirror *mirror_at_executor(uint64_t address);
+// By the program's address or by its alias. The rest of a mirror's pages may be another's bytes.
+Mirror *mirror_meant_by(uint64_t address);
 // New ones come first in the list.
 CUresult mirror_create(Range bytes, MemoryType type);
 // A local executor shares pinned memory, and so needs no replica of it.

@@ -22,6 +22,10 @@ Mirror *mirror_at_executor(uint64_t address) {
   return there ? (Mirror *)(there - offsetof(Mirror, there)) : NULL;
 }
 
+Mirror *mirror_meant_by(uint64_t address) {
+  return mirror_at(address) ?: address - ARENA < ARENA_SIZE ? mirror_at_executor(address) : NULL;
+}
+
 static bool is_aliased(const Mirror *mirror) {
   return mirror->there.size && mirror->there.start != mirror->pages.start;
 }
@@ -166,7 +170,7 @@ void mirrors_remove(uint64_t start) {
 bool mirrors_has(uint64_t address) {
   if (!first_mirror) return false;
   pthread_mutex_lock(&mirrors_lock);
-  bool has = mirror_at(address) || mirror_at_executor(address);
+  bool has = mirror_meant_by(address);
   pthread_mutex_unlock(&mirrors_lock);
   return has;
 }
@@ -174,10 +178,9 @@ bool mirrors_has(uint64_t address) {
 bool mirrors_locate(Vgpu *vgpu, uint64_t address, CUdeviceptr *there) {
   if (!first_mirror) return false;
   pthread_mutex_lock(&mirrors_lock);
-  Mirror *own = mirror_at(address),
-         *mirror = own || address - ARENA >= ARENA_SIZE ? own : mirror_at_executor(address);
+  Mirror *mirror = mirror_meant_by(address);
   bool is_open = mirror && mirror->replicas[vgpu->number].is_open;
-  if (is_open) *there = own ? mirror->there.start + (address - mirror->pages.start) : address;
+  if (is_open) *there = mirror_at(address) ? mirror->there.start + (address - mirror->pages.start) : address;
   pthread_mutex_unlock(&mirrors_lock);
   return is_open;
 }

@@ -26,7 +26,7 @@ static CUresult mirror_what_it_points_to(const MirrorChange *change) {
   for (size_t i = 0; i < MIRROR_WORDS; i++) {
     Allocation target;
     uint64_t word = change->page.words[i];
-    if (address_points_to_host(word, &target) && !mirror_at(word) && !mirror_at_executor(word))
+    if (address_points_to_host(word, &target) && !mirror_meant_by(word))
       TRY(mirror_create(target.range, target.type));
   }
   return CUDA_SUCCESS;
