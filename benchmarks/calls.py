@@ -17,7 +17,7 @@ TITLES = {
 }
 
 
-def _cell(values: list[float], native: list[float] | None, unit: str) -> str:
+def cell(values: list[float], native: list[float] | None, unit: str) -> str:
     if native is None:
         return f"{median(values):.3g} {unit} ({min(values):.3g} to {max(values):.3g})"
     ratios = [value / base for value, base in zip(values, native, strict=True)]
@@ -33,5 +33,5 @@ def report(program: Path, rounds: int) -> None:
     for name, title in TITLES.items():
         values = {way: [run[name] for run in runs[way]] for way in WAYS}
         unit = "µs" if name.endswith("_us") else "GB/s"
-        cells = [_cell(values[way], None if way == "native" else values["native"], unit) for way in WAYS]
+        cells = [cell(values[way], None if way == "native" else values["native"], unit) for way in WAYS]
         print(f"| {title} | {' | '.join(cells)} |", flush=True)

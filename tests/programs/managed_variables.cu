@@ -20,6 +20,9 @@ __managed__ bool p = true;
 static __managed__ char letters[] = "abc";
 __device__ int step = 3;
 
+// A kernel that never runs does not tie the program to its GPU.
+__global__ void never(void **slot) { *slot = malloc(8); }
+
 template <typename T>
 __managed__ T each_type = 11;
 

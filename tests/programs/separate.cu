@@ -14,9 +14,6 @@ __global__ void accumulate() {
 
 __global__ void ask(const Shape *shape) { printf("device: %d corners\n", shape->corners()); }
 
-// A kernel that never runs does not tie the program to its GPU.
-__global__ void never(void **slot) { *slot = malloc(8); }
-
 int main() {
   Shape *shape;
   CHECK(cudaMalloc(&shape, 64));

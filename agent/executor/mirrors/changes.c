@@ -53,14 +53,30 @@ CUresult changes_start(void) {
   return outcome == CUDA_ERROR_NOT_INITIALIZED ? outcome = start() : outcome;
 }
 
+// A kernel that waits for these bytes may leave no room for ours, which then has only the hash to set.
+static void write_on_host(MirrorChange *change) {
+  volatile unsigned char *target = (unsigned char *)change->page.address;
+  for (size_t i = 0; i < MIRROR_WORDS; i++, target += 8) {
+    unsigned long long word = change->page.words[i];
+    if (change->changed[i] == 0xff)
+      *(volatile uint64_t *)target = word;
+    else
+      for (int byte = 0; change->changed[i] >> byte; byte++)
+        if (change->changed[i] >> byte & 1) target[byte] = word >> 8 * byte;
+    change->changed[i] = 0;
+  }
+}
+
 CUresult serve_gpApplyChanges(const void *changes, size_t size) {
   ApplyOrder order = {(uint64_t)stage->changes, size / sizeof(MirrorChange)};
   if (!size || size % sizeof(MirrorChange) || size > sizeof stage->changes) return CUDA_ERROR_INVALID_VALUE;
   TRY(changes_start());
   memcpy(stage->changes, changes, size);
-  for (const MirrorChange *change = stage->changes; change < stage->changes + order.count; change++)
+  for (MirrorChange *change = stage->changes; change < stage->changes + order.count; change++) {
     if (change->page.address % MIRROR_PAGE || !mirrors_hold(change->page.address, MIRROR_PAGE))
       return CUDA_ERROR_INVALID_VALUE;
+    if (mirror_is_on_host(change->page.address)) write_on_host(change);
+  }
   TRY(launch(apply, order.count, &order, sizeof order));
   return driver.cuStreamSynchronize(gpu.own_stream);
 }

@@ -5,6 +5,7 @@
 #include "records.h"
 
 bool mirrors_hold(uint64_t start, uint64_t size);
+bool mirror_is_on_host(uint64_t address);
 // In order of address.
 void mirrors_each(RangeVisitor *visit, void *argument);
 // Readies what finds and applies changes, the first time.

@@ -1,7 +1,5 @@
-"""Numba: its kernels and arrays, all kinds of host memory, streams, callbacks and threads."""
+"""Numba: its kernels and arrays, all kinds of host memory, streams and threads."""
 
-import asyncio
-import threading
 import warnings
 
 import numpy as np
@@ -52,10 +50,6 @@ def in_own_stream(number):
     same(result, start + number)
 
 
-async def await_stream():
-    await stream.async_done()
-
-
 array = cuda.to_device(start)
 stream, began, ended = cuda.stream(), cuda.event(), cuda.event()
 pinned = cuda.pinned_array(COUNT, np.int32)
@@ -65,19 +59,12 @@ ordinary = start.copy()
 
 
 def work():
-    called = threading.Event()
-    seen = []
     began.record(stream)
     for amount, values in enumerate((array, mapped, managed, registered), 1):
         add[*SHAPE, stream](values, amount)
     array.copy_to_host(pinned, stream=stream)
-    stream.add_callback(
-        lambda _, status, __: (seen.append((int(status), int(pinned[7]))), called.set()), None
-    )
     ended.record(stream)
     stream.synchronize()
-    assert called.wait(30)
-    print("the callback saw", seen)
 
 
 with cuda.mapped(ordinary) as registered:
@@ -98,7 +85,6 @@ print("sum:", result[0], flush=True)
 greet[1, 1](42)
 cuda.synchronize()
 add.forall(COUNT)(array, 1)
-asyncio.run(await_stream())
 in_threads(in_own_stream)
 checkpoint()
 

@@ -55,10 +55,34 @@ static bool identify(const ObjectFile *file, Runtime *runtime) {
   return runtime->major == 12 || runtime->major == 13;
 }
 
-static bool is_known(int major, const char *name) {
+// Its place in the list of that major version's entry points, or -1.
+static int known_number(int major, const char *name) {
   const SymbolName *names = major == 12 ? runtime_12_symbols : runtime_13_symbols;
   size_t size = major == 12 ? sizeof runtime_12_symbols : sizeof runtime_13_symbols;
-  return bsearch(name, names, size / sizeof *names, sizeof *names, (__compar_fn_t)strcmp);
+  const SymbolName *found = bsearch(name, names, size / sizeof *names, sizeof *names, (__compar_fn_t)strcmp);
+  return found ? found - names : -1;
+}
+
+_Static_assert(sizeof runtime_12_symbols <= MAX_ENTRIES * sizeof(SymbolName) &&
+                   sizeof runtime_13_symbols <= MAX_ENTRIES * sizeof(SymbolName),
+               "too many entry points");
+
+// A name that occurs twice says nothing: with -rdc, CUDA's headers give the program functions of such names.
+static void find_bounds(const ObjectFile *file, int major, uint64_t *first, uint64_t *last) {
+  uint64_t places[MAX_ENTRIES] = {0};
+  bool is_repeated[MAX_ENTRIES] = {0};
+  for (const Elf64_Sym *symbol = file->symbols; symbol < file->symbols + file->symbol_count; symbol++) {
+    const char *name = entry_name(file, symbol);
+    int number = name ? known_number(major, name) : -1;
+    if (number < 0) continue;
+    is_repeated[number] = places[number];
+    places[number] = symbol->st_value;
+  }
+  for (int number = 0; number < MAX_ENTRIES; number++) {
+    if (!places[number] || is_repeated[number]) continue;
+    if (places[number] < *first) *first = places[number];
+    if (places[number] > *last) *last = places[number];
+  }
 }
 
 // The runtime is one run of code. A function in it with another name is from a newer release, whereas one
@@ -67,12 +91,7 @@ bool find_by_symbols(const ObjectFile *file, Runtime *runtime) {
   if (!identify(file, runtime)) return false;
   const Elf64_Sym *end = file->symbols + file->symbol_count;
   uint64_t first = UINT64_MAX, last = 0;
-  for (const Elf64_Sym *symbol = file->symbols; symbol < end; symbol++) {
-    const char *name = entry_name(file, symbol);
-    if (!name || !is_known(runtime->major, name)) continue;
-    if (symbol->st_value < first) first = symbol->st_value;
-    if (symbol->st_value > last) last = symbol->st_value;
-  }
+  find_bounds(file, runtime->major, &first, &last);
   for (const Elf64_Sym *symbol = file->symbols; symbol < end && runtime->count < MAX_ENTRIES; symbol++) {
     const char *name =
         symbol->st_value >= first && symbol->st_value <= last ? entry_name(file, symbol) : NULL;
