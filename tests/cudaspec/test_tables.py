@@ -10,6 +10,7 @@ from gpupool.cudaspec import abi, layouts, served
 from gpupool.cudaspec.generate.calls import RowError, describe
 from gpupool.cudaspec.rows import Mode, Out, Row
 from tools.read_layouts import read_layout
+from tools.read_nvml_header import RECORD, read_nvml
 from tools.toolkit import CUDA_12, cuda_12_root, runtime_library
 
 
@@ -20,6 +21,17 @@ def exports(library):
 
 def test_the_committed_facts_are_those_of_the_pinned_headers():
     subprocess.run([sys.executable, "-m", "tools.read_headers", "--check"], check=True)
+
+
+def test_every_symbol_of_nvmls_pinned_header_resolves():
+    assert RECORD.read_text() == read_nvml(), "run `python -m tools.read_nvml_header`"
+    library, symbols = ctypes.CDLL(native.NVML_SHIM), abi.load("nvml").symbols
+    assert len(symbols) > 350
+    assert [name for name in symbols if not hasattr(library, name)] == []
+
+
+def test_the_compatibility_page_is_that_of_the_tables():
+    subprocess.run([sys.executable, "-m", "tools.write_compatibility", "--check"], check=True)
 
 
 needs_cuda_12 = pytest.mark.skipif(not CUDA_12.exists(), reason="needs CUDA 12, which tests/run fetches")

@@ -17,6 +17,25 @@ CALLS = {row.name: number for number, row in enumerate([*driver.FORWARDED, *inte
 WINDOW, BLOCK = 0x2000_0000_0000, 2 << 20
 INVALID_VALUE, INVALID_IMAGE, INVALID_HANDLE = 1, 200, 400
 REPLY = struct.Struct("<IIIIQ")
+PAGE, CHANGE_SIZE = 4096, 8 + 4096 + 512
+KERNEL_NODE, COPY_NODE, HOST_NODE, EMPTY_NODE = 0, 1, 3, 5
+
+
+def sized(content):
+    return struct.pack("<Q", len(content)) + content
+
+
+def plan_node(kind, dependencies=0, details=b""):
+    return struct.pack("<III4x128s", kind, 0, dependencies, details)
+
+
+def graph(plan):
+    return struct.pack("<IxxxxQ", 3, 0) + sized(plan)
+
+
+def box_copy(to, pitch, width, height):
+    sides = (struct.pack("<32xQQQ", address, pitch, height) for address in (to, WINDOW))
+    return bytes(8) + b"".join(sides) + struct.pack("<QQQ", width, height, 1)
 
 
 class Shim:
@@ -91,6 +110,22 @@ def test_a_malformed_record_ends_the_executor_with_a_reason(shim, call, body, si
         ("gpMapBlock", struct.pack("<IxxxxQQ", 3, WINDOW, BLOCK), INVALID_VALUE),
         ("gpMapBlock", struct.pack("<IxxxxQQ", 3, WINDOW - BLOCK, BLOCK), INVALID_VALUE),
         ("gpPin", struct.pack("<QQ", 0x5555_5555_4000, 4096), INVALID_VALUE),
+        ("gpOpenMirror", struct.pack("<QQ", WINDOW + 8, PAGE), INVALID_VALUE),
+        ("gpOpenMirror", struct.pack("<QQ", WINDOW, 1 << 63), INVALID_VALUE),
+        ("gpCloseMirror", struct.pack("<Q", WINDOW), INVALID_VALUE),
+        ("gpApplyChanges", sized(bytes(CHANGE_SIZE - 8)), INVALID_VALUE),
+        ("gpApplyChanges", sized(struct.pack("<Q", WINDOW).ljust(CHANGE_SIZE, b"\xff")), INVALID_VALUE),
+        ("gpCollectChanges", struct.pack("<Q", 8), INVALID_VALUE),
+        ("gpFetchChanges", struct.pack("<QQ", 1, 1 << 30), INVALID_VALUE),
+        ("gpFindPointer", sized(bytes(24)), INVALID_VALUE),
+        ("gpMapView", struct.pack("<IIQ", 3, 2, WINDOW + BLOCK), INVALID_VALUE),
+        ("gpCreateArray", struct.pack("<IxxxxQQQIII4x", 3, 1 << 62, 4, 0, 1, 1, 0), INVALID_VALUE),
+        ("gpCopyBox", box_copy(WINDOW + BLOCK - PAGE, PAGE, 8, 2), INVALID_VALUE),
+        ("gpCopyBox", box_copy(WINDOW, 1 << 63, 8, 3), INVALID_VALUE),
+        ("gpReadOutcome", struct.pack("<IxxxxQQ", 9, 0, 8), INVALID_VALUE),
+        ("gpAddGraph", graph(plan_node(EMPTY_NODE)[:-8]), INVALID_VALUE),
+        ("gpAddGraph", graph(plan_node(EMPTY_NODE, dependencies=1 << 30)), INVALID_VALUE),
+        ("gpAddGraph", graph(plan_node(EMPTY_NODE, dependencies=1) + bytes(8)), INVALID_VALUE),
         ("cuEventQuery", struct.pack("<I", 0xFFFFFFFF), INVALID_HANDLE),
         (
             "gpLoadModule",
@@ -98,7 +133,23 @@ def test_a_malformed_record_ends_the_executor_with_a_reason(shim, call, body, si
             INVALID_IMAGE,
         ),
     ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
 )
 def test_addresses_and_handles_that_are_not_the_programs_are_refused(shim, call, body, result):
     assert shim.call(call, body) == result
     assert shim.call("gpDownloadInline", struct.pack("<IxxxxQQ", 0, WINDOW + BLOCK - 8, 8)) == 0
+
+
+@pytest.mark.parametrize(
+    ("plan", "result"),
+    [
+        (plan_node(COPY_NODE, details=struct.pack("<QQQ", WINDOW + PAGE, WINDOW, 8)), 0),
+        (plan_node(COPY_NODE, details=struct.pack("<QQQ", 0x5555_5555_4000, WINDOW, 8)), INVALID_VALUE),
+        (plan_node(KERNEL_NODE, details=struct.pack("<I", 2)), INVALID_HANDLE),
+        (plan_node(HOST_NODE), INVALID_VALUE),
+    ],
+    ids=["sound", "copy", "kernel", "host"],
+)
+def test_a_graphs_nodes_are_checked_at_its_launch(shim, plan, result):
+    assert shim.call("gpAddGraph", graph(plan)) == 0
+    assert shim.call("gpLaunchGraph", struct.pack("<II", 3, 0)) == result

@@ -14,5 +14,5 @@ __device__ int unused() { return nowhere(); }
 #elif defined(NESTED)
 __device__ int launches;
 __global__ void child(int *out) { *out = 7 * ++launches; }
-extern "C" __global__ void run(int *out) { child<<<1, 1> > >(out); }
+extern "C" __global__ void run(int *out) { child<<<1, 1>>>(out); }
 #endif

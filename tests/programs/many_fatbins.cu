@@ -1,5 +1,6 @@
-// Registers a fatbin thousands of times over, as the files of a large library would, and uses the last.
-#include <chrono>
+// Registers thousands of fatbins, as the files of a large library would, and uses the last.
+#include <sys/mman.h>
+
 #include <fstream>
 #include <sstream>
 #include <string>
@@ -24,17 +25,17 @@ int main(int, char **arguments) {
   struct {
     int magic, version;
     const void *fatbin, *unused;
-  } wrapper = {0x466243B1, 1, image.data(), nullptr};
+  } used = {0x466243B1, 1, image.data(), nullptr}, unused = used;
+  // Reading one of the others, let alone sending it, would end the program.
+  unused.fatbin = mmap(nullptr, image.size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-  auto start = std::chrono::steady_clock::now();
   std::vector<void **> fatbins;
   for (auto &functions : host_functions) {
-    fatbins.push_back(__cudaRegisterFatBinary(&wrapper));
+    fatbins.push_back(__cudaRegisterFatBinary(fatbins.size() == FATBINS - 1 ? &used : &unused));
     for (char &function : functions)
       __cudaRegisterFunction(fatbins.back(), &function, name, name, -1, 0, 0, 0, 0, 0);
     __cudaRegisterFatBinaryEnd(fatbins.back());
   }
-  auto spent = std::chrono::steady_clock::now() - start;
 
   int *out, value;
   void *parameters[] = {&out};
@@ -44,9 +45,6 @@ int main(int, char **arguments) {
   CHECK(cudaMemcpy(&value, out, sizeof value, cudaMemcpyDeviceToHost));
   EXPECT(value == 42);
 
-  start = std::chrono::steady_clock::now();
-  for (size_t i = 0; i < FATBINS - 1; i++) __cudaUnregisterFatBinary(fatbins[i]);
-  EXPECT(spent + (std::chrono::steady_clock::now() - start) < std::chrono::seconds(2));
-  __cudaUnregisterFatBinary(fatbins.back());
+  for (void **fatbin : fatbins) __cudaUnregisterFatBinary(fatbin);
   puts("ok");
 }

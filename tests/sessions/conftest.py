@@ -32,12 +32,12 @@ def program(tmp_path_factory):
     return build
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.fixture(scope="session", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def device(request):
     return request.param
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def running_pool(device, tmp_path_factory):
     with Pool(tmp_path_factory.mktemp("pool"), cpu=device == "cpu", nodes=3, grace=4) as pool:
         yield pool

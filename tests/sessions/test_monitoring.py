@@ -1,6 +1,5 @@
 """pynvml, nvitop and `nvidia-smi` inside a session."""
 
-import ctypes
 import json
 import re
 import subprocess
@@ -10,9 +9,7 @@ from pathlib import Path
 import pytest
 
 from gpupool import native
-from gpupool.cudaspec import abi
 from tests.sessions.runs import Run
-from tools.read_nvml_header import RECORD, read_nvml
 
 MIB = 1 << 20
 # Evaluates each line of its input, and prints the value.
@@ -80,13 +77,6 @@ class Console(Run):
 def uuid_of(pool, gpu_id):
     (uuid,) = (gpu["uuid"] for gpu in pool.gpus() if gpu["id"] == gpu_id)
     return f"GPU{uuid[3:]}"
-
-
-def test_every_symbol_of_the_pinned_header_resolves():
-    assert RECORD.read_text() == read_nvml(), "run `python -m tools.read_nvml_header`"
-    library, symbols = ctypes.CDLL(native.NVML_SHIM), abi.load("nvml").symbols
-    assert len(symbols) > 350
-    assert [name for name in symbols if not hasattr(library, name)] == []
 
 
 def test_outside_a_session_there_is_no_driver():
