@@ -32,7 +32,7 @@ static CUresult explain(Departure *departure, CUresult result) {
 CUresult departure_prepare(Departure *departure) {
   CUresult result = lister_start(departure);
   if (!result) result = pipe_pin(&departure->destination.ring.pipes[PIPE_UPLOADS]);
-  return explain(departure, result ? result : survey_load());
+  return explain(departure, result ? result : survey_prepare());
 }
 
 static CUresult replay(Departure *departure, const Object *object, const Record *record) {

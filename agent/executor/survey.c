@@ -1,37 +1,21 @@
 #include "survey.h"
 
-#include <pthread.h>
-
 #include "driver.h"
+#include "own_kernels.h"
 #include "survey_layout.h"
 
 #define BYTES_PER_BLOCK (SURVEY_THREADS * SURVEY_WORDS_PER_THREAD * 8)
 _Static_assert(BLOCK_ALIGNMENT % BYTES_PER_BLOCK == 0, "the kernel has no bounds check");
 
-extern const char survey_ptx[];
-__asm__(".pushsection .rodata\nsurvey_ptx: .incbin \"agent/executor/survey.ptx\"\n.byte 0\n.popsection");
-
-static CUfunction kernel;
-
 static CUresult launch(SurveyOrder order, unsigned blocks, CUstream stream) {
   void *packed[] = {EXTRA_BUFFER_POINTER, &order, EXTRA_BUFFER_SIZE, &(size_t){sizeof order}, NULL};
-  return driver.cuLaunchKernel(kernel, blocks, 1, 1, SURVEY_THREADS, 1, 1, 0, stream, NULL, packed);
+  return driver.cuLaunchKernel(own_kernels.survey, blocks, 1, 1, SURVEY_THREADS, 1, 1, 0, stream, NULL,
+                               packed);
 }
 
-static CUresult load(void) {
-  CUmodule module;
-  TRY(driver.cuModuleLoadData(&module, survey_ptx));
-  TRY(driver.cuModuleGetFunction(&kernel, module, "survey"));
-  // A first launch may have to compile it, which should not happen during the pause.
+CUresult survey_prepare(void) {
+  TRY(own_kernels_load());
   return launch((SurveyOrder){0}, 1, gpu.own_stream);
-}
-
-CUresult survey_load(void) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  pthread_mutex_lock(&lock);
-  CUresult result = kernel ? CUDA_SUCCESS : load();
-  pthread_mutex_unlock(&lock);
-  return result;
 }
 
 static CUresult run(SurveyOrder order, const Range *ranges, SurveyFindings *findings) {
@@ -54,7 +38,7 @@ CUresult survey_memory(Digest key, const Range *ranges, size_t count, Digest *di
     order.lowest = ranges[0].start;
     order.highest = ranges[count - 1].start + ranges[count - 1].size;
   }
-  TRY(survey_load());
+  TRY(own_kernels_load());
   TRY(driver.cuMemAlloc_v2(&order.findings, sizeof findings + count * sizeof *ranges));
   order.ranges = order.findings + sizeof findings;
   CUresult result = run(order, ranges, &findings);

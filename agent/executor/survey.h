@@ -3,7 +3,8 @@
 #include "ranges.h"
 #include "records.h"
 
-CUresult survey_load(void);
+// A first launch may have to compile the kernel, which should not happen during the pause.
+CUresult survey_prepare(void);
 // `ranges` are in order. `stray_pointer` is a word that points into one of them, or zero.
 CUresult survey_memory(Digest key, const Range *ranges, size_t count, Digest *digest,
                        uint64_t *stray_pointer);

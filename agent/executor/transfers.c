@@ -17,7 +17,7 @@ static void receive(int agent, int ring, int lifeline) {
   if (!ring_open(&source.ring, ring, lifeline)) return;
   Pipe *uploads = &source.ring.pipes[PIPE_UPLOADS];
   CUresult result = pipe_pin(uploads);
-  if (!result) result = survey_load();
+  if (!result) result = survey_prepare();
   if (result) {
     dprintf(agent, "failed the destination could not get ready (%s)", error_name(result));
   } else {

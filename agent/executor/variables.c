@@ -100,6 +100,11 @@ static CUresult read_line(Departure *departure, Variables *variables, const Obje
     return refuse_code_addresses(departure, "cannot be checked at the destination");
   if ((rest = after(line, "twins ")))
     return refuse(departure, "it was linked from files that each have a variable named %.200s", rest);
+  if ((rest = after(line, "vtable "))) {
+    Variable *table = named(variables, module, rest);
+    if (table) table->is_vtable = true;
+    return CUDA_SUCCESS;
+  }
   if ((rest = after(line, "literal twins "))) {
     Variable *literal = named(variables, module, rest);
     if (literal) literal->has_twins = true;
@@ -226,6 +231,7 @@ static CUresult send_contents(Departure *departure, const Variables *variables, 
 
 CUresult variables_send(Departure *departure, const Variables *variables) {
   for (Variable *variable = variables->all; variable < variables->all + variables->count; variable++) {
+    if (variable->is_vtable) continue;
     TRY(borrow(&departure->destination, variable));
     TRY(send_contents(departure, variables, variable->here));
     TRY(send_gpForgetVariable(&departure->destination, SCRATCH_OBJECT));

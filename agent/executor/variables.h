@@ -10,6 +10,7 @@ typedef struct {
   char *name;
   uint64_t *code_pointers;  // the offsets at which the loader put functions' absolute addresses
   size_t code_pointer_count;
+  bool is_vtable;
   bool has_twins;  // constants of the same name, from other linked files
 } Variable;
 

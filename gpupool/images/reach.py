@@ -81,10 +81,15 @@ def cubin_heap_users(cubin: elf.Elf) -> list[str]:
     return [kernel.name for kernel in kernels if node(kernel) in users]
 
 
+def is_vtable(name: str) -> bool:
+    return name.startswith(("_ZTV", "_ZTC"))
+
+
 def code_pointers(cubin: elf.Elf, variables: list[elf.Symbol]) -> tuple[list[CodePointer], bool]:
     """The loader fills in functions' addresses, which then hold in its process alone.
 
     Gives a word for each such function in which its address can be read, and whether some have none.
+    A function that only vtables name does not count: each process can keep its own.
     """
     taken: set[elf.Symbol] = set()
     seen: dict[elf.Symbol, CodePointer] = {}
@@ -94,10 +99,9 @@ def code_pointers(cubin: elf.Elf, variables: list[elf.Symbol]) -> tuple[list[Cod
             # One that points into its own function is a return address.
             if not symbol.is_function or symbol.home in (0, table.info) or kind in _CALL_RELOCATIONS:
                 continue
-            taken.add(symbol)
-            if kind not in _WORD_RELOCATIONS or symbol in seen or symbol.is_kernel:
-                continue
-            for holder in holders:
-                if holder.value <= offset <= holder.value + holder.size - 8:
-                    seen[symbol] = CodePointer(holder.name, offset - holder.value)
-    return list(seen.values()), len(seen) < len(taken)
+            holder = next((each for each in holders if 0 <= offset - each.value <= each.size - 8), None)
+            if not (holder and is_vtable(holder.name)):
+                taken.add(symbol)
+            if holder and kind in _WORD_RELOCATIONS and not symbol.is_kernel:
+                seen.setdefault(symbol, CodePointer(holder.name, offset - holder.value))
+    return [pointer for symbol, pointer in seen.items() if symbol in taken], not taken <= seen.keys()

@@ -6,6 +6,7 @@ Programs register only some of their variables: statics, string literals and vta
 image. Each answer is these lines, then an empty one:
 
     variable NAME
+    vtable NAME                 that variable keeps what each process's loader put in it
     uses malloc KERNEL          that kernel can reach the device's heap
     launches kernels            it holds the device runtime, for dynamic parallelism
     code pointer OFFSET NAME    the loader puts a function's absolute address here, in that variable
@@ -113,6 +114,7 @@ def _answer(image: bytes) -> list[str]:
         return [f"unreadable {' '.join(str(error).split())}"]
     return [
         *(f"variable {name}" for name in state.variables),
+        *(f"vtable {name}" for name in state.variables if reach.is_vtable(name)),
         *(f"uses malloc {kernel}" for kernel in state.heap_users),
         *["launches kernels"] * state.launches_kernels,
         *(f"code pointer {offset} {name}" for name, offset in state.code_pointers),

@@ -8,7 +8,7 @@ from tools.toolkit import nvcc
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90", "sm_120"])
 @pytest.mark.parametrize("linking", ["-rdc=false", "-rdc=true"])
-@pytest.mark.parametrize("use", ["DIRECT", "TABLE", "STORED"])
+@pytest.mark.parametrize("use", ["DIRECT", "TABLE", "STORED", "VIRTUAL"])
 def test_only_separately_linked_code_has_absolute_function_pointers(tmp_path, architecture, linking, use):
     cubin = tmp_path / "calls.cubin"
     nvcc(
@@ -21,7 +21,7 @@ def test_only_separately_linked_code_has_absolute_function_pointers(tmp_path, ar
         cubin,
     )
     state, absolute = module_state(cubin.read_bytes()), linking == "-rdc=true"
-    assert state.uses_code_addresses == (absolute and use != "DIRECT")
+    assert state.uses_code_addresses == (absolute and use in ("TABLE", "STORED"))
     assert state.hides_code_addresses == (absolute and use == "STORED")
     assert sorted(state.code_pointers) == (
         [("table", 0), ("table", 8)] if absolute and use == "TABLE" else []

@@ -22,13 +22,18 @@ __global__ void ask(Shape *shape, int *out) { *out = shape->corners(); }
 
 int main(int, char **arguments) {
   auto is = [&](const char *name) { return !strcmp(arguments[1], name); };
+  bool is_given = is("given") || is("given-before-managed");
   static int *table[1 << 17];
   int **slot, *out, *address = nullptr, found;
   CHECK(cudaMalloc(&slot, sizeof table));
   CHECK(cudaMalloc(&out, sizeof *out));
   if (is("stored")) store_address<<<1, 1>>>(slot);
   if (is("virtual")) build<<<1, 1>>>((Shape *)slot);
-  if (is("given")) CHECK(cudaGetSymbolAddress((void **)&address, variable));
+  if (is_given) CHECK(cudaGetSymbolAddress((void **)&address, variable));
+  if (is("given-before-managed")) {
+    CHECK(cudaMallocManaged(&out, sizeof *out));
+    store_given<<<1, 1>>>(slot, out);
+  }
   if (!strncmp(arguments[1], "pinned", 6)) {
     CHECK(cudaMallocHost(&address, sizeof *address));
     *(table[0] = address) = 5;
@@ -40,12 +45,12 @@ int main(int, char **arguments) {
   }
   CHECK(cudaDeviceSynchronize());
   checkpoint();
-  if (is("given")) store_given<<<1, 1>>>(slot, address);
+  if (is_given) store_given<<<1, 1>>>(slot, address);
   if (is("virtual"))
     ask<<<1, 1>>>((Shape *)slot, out);
   else
     follow<<<1, 1>>>(slot, out);
-  CHECK(cudaMemcpy(&found, out, sizeof found, cudaMemcpyDeviceToHost));
+  CHECK(cudaMemcpy(&found, out, sizeof found, cudaMemcpyDefault));
   EXPECT(found == 5);
   puts("ok");
 }

@@ -23,8 +23,8 @@ static uint8_t *variable_bytes(const Reader *reader, uint64_t offset, uint64_t s
 static CUresult read_variables(Reader *reader, const char *fields) {
   uint64_t size, alignment;
   REQUIRE_INTACT(sscanf(fields, "%" SCNu64 " %" SCNu64, &size, &alignment) == 2);
-  if (!size) return CUDA_SUCCESS;
-  REQUIRE(reader->module->variables_start = arena_allocate(size, alignment), CUDA_ERROR_OUT_OF_MEMORY);
+  // As on a GPU, every module takes room, and so shifts the variables of later ones.
+  REQUIRE(reader->module->variables_start = arena_allocate(size ?: 1, alignment), CUDA_ERROR_OUT_OF_MEMORY);
   reader->variables_size = size;
   return CUDA_SUCCESS;
 }

@@ -7,6 +7,7 @@
 #include "memory.h"
 #include "mirrors.h"
 #include "orders.h"
+#include "own_kernels.h"
 
 #define HASHES_SIZE (HASH_OF(1ULL << 47) - HASHES)
 // Fixed places leave those that the driver chooses, for module variables, the same in each executor.
@@ -19,12 +20,7 @@ typedef struct {
   Tally tally;
 } Stage;
 
-extern const char mirror_ptx[];
-__asm__(
-    ".pushsection .rodata\nmirror_ptx: .incbin \"agent/executor/mirrors/kernels.ptx\"\n.byte 0\n.popsection");
-
 static Stage *const stage = (Stage *)STAGE;
-static CUfunction collect, apply;
 
 static CUresult launch(CUfunction kernel, uint64_t pages, void *order, size_t size) {
   void *packed[] = {EXTRA_BUFFER_POINTER, order, EXTRA_BUFFER_SIZE, &size, NULL};
@@ -34,18 +30,15 @@ static CUresult launch(CUfunction kernel, uint64_t pages, void *order, size_t si
 
 static CUresult start(void) {
   CUdeviceptr granted;
-  CUmodule module;
   Range staged = {STAGE, (sizeof *stage / MIRROR_PAGE + 1) * MIRROR_PAGE};
+  TRY(own_kernels_load());
   TRY(driver.cuMemAddressReserve(&granted, HASHES_SIZE + BLOCK_ALIGNMENT, BLOCK_ALIGNMENT, HASHES, 0));
   if (granted != HASHES || !layout_claim(staged)) return CUDA_ERROR_OUT_OF_MEMORY;
   TRY(memory_back((Range){TALLY, BLOCK_ALIGNMENT}, NULL));
   TRY(driver.cuMemHostRegister_v2(stage, staged.size, REGISTER_FOR_KERNELS_TOO));
-  TRY(driver.cuModuleLoadData(&module, mirror_ptx));
-  TRY(driver.cuModuleGetFunction(&collect, module, "collect"));
-  TRY(driver.cuModuleGetFunction(&apply, module, "apply"));
   // A first launch waits for all other kernels, and later one of those may be waiting for a change.
-  TRY(launch(collect, 1, &(CollectOrder){0}, sizeof(CollectOrder)));
-  return launch(apply, 1, &(ApplyOrder){0}, sizeof(ApplyOrder));
+  TRY(launch(own_kernels.collect, 1, &(CollectOrder){0}, sizeof(CollectOrder)));
+  return launch(own_kernels.apply, 1, &(ApplyOrder){0}, sizeof(ApplyOrder));
 }
 
 CUresult changes_start(void) {
@@ -77,7 +70,7 @@ CUresult serve_gpApplyChanges(const void *changes, size_t size) {
       return CUDA_ERROR_INVALID_VALUE;
     if (mirror_is_on_host(change->page.address)) write_on_host(change);
   }
-  TRY(launch(apply, order.count, &order, sizeof order));
+  TRY(launch(own_kernels.apply, order.count, &order, sizeof order));
   return driver.cuStreamSynchronize(gpu.own_stream);
 }
 
@@ -91,7 +84,8 @@ static void sweep_mirror(const Range *mirror, void *argument) {
   uint64_t from = sweep->from > mirror->start ? sweep->from : mirror->start,
            end = mirror->start + mirror->size;
   CollectOrder order = {from, (end - from) / MIRROR_PAGE, TALLY, sweep->harvest};
-  if (from < end && !sweep->result) sweep->result = launch(collect, order.pages, &order, sizeof order);
+  if (from < end && !sweep->result)
+    sweep->result = launch(own_kernels.collect, order.pages, &order, sizeof order);
 }
 
 static CUresult sweep_all(Sweep sweep) {

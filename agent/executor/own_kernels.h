@@ -1,0 +1,13 @@
+// The executor's own kernels. The driver places each module after those before it, so every executor loads
+// these ahead of the program's, whose variables and functions then lie alike at both ends of a move.
+#pragma once
+#include "records.h"
+
+typedef struct {
+  CUfunction survey, collect, apply;
+} OwnKernels;
+
+extern OwnKernels own_kernels;
+
+// Does nothing after the first time.
+CUresult own_kernels_load(void);
