@@ -10,6 +10,9 @@
 #include "process.h"
 #include "senders.h"
 
+// In place of the driver's graph, where it will not build one.
+#define UNBUILDABLE ((void *)1)
+
 // One node of a plan, with all that it names looked up.
 typedef struct {
   CUgraphNodeParams given;
@@ -126,6 +129,25 @@ static CUresult build(const char *plan, size_t size, uint64_t flags, CUgraphExec
   return result;
 }
 
+static CUresult launch_node(const PlanNode *node, CUstream stream) {
+  Resolved resolved;
+  Object *function;
+  const CUDA_MEMCPY3D *copy = &resolved.given.memcpy.copyParams;
+  switch (node->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+      TRY(journal_find(node->kernel.function, KIND_FUNCTION, &function));
+      return serve_gpLaunchWithOptions(function, node->kernel.shape, node->kernel.options, stream, node + 1,
+                                       node->parameter_bytes);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+      TRY(resolve(node, &resolved));
+      return serve_gpCopy(copy->dstDevice, copy->srcDevice, copy->WidthInBytes, stream);
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+      return serve_gpFill(node->fill, stream);
+    default:
+      return CUDA_SUCCESS;
+  }
+}
+
 CUresult serve_gpLaunchGraph(Object *graph, CUstream stream) {
   const Arguments_gpAddGraph *added = (const Arguments_gpAddGraph *)(graph->creation + 1);
   const char *plan = CREATION_BYTES(graph, gpAddGraph);
@@ -136,12 +158,14 @@ CUresult serve_gpLaunchGraph(Object *graph, CUstream stream) {
   }
   if (!graph->real) {
     CUgraphExec built;
-    TRY(build(plan, added->size, added->flags, &built));
-    graph->real = built;
+    graph->real = build(plan, added->size, added->flags, &built) ? UNBUILDABLE : built;
   }
-  return driver.cuGraphLaunch(graph->real, stream);
+  if (graph->real != UNBUILDABLE) return driver.cuGraphLaunch(graph->real, stream);
+  // The driver's graphs refuse some work that its streams take, such as our cooperative launches.
+  EACH_NODE(node, plan, added->size) TRY(launch_node(node, stream));
+  return CUDA_SUCCESS;
 }
 
 CUresult serve_gpRemoveGraph(Object *graph) {
-  return graph->real ? driver.cuGraphExecDestroy(graph->real) : CUDA_SUCCESS;
+  return graph->real && graph->real != UNBUILDABLE ? driver.cuGraphExecDestroy(graph->real) : CUDA_SUCCESS;
 }

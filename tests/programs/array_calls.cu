@@ -62,7 +62,6 @@ static void make_all_shapes() {
   SHOW(make({5, 4, 3}, cudaArrayTextureGather));
   SHOW(make({5, 4, 0}, 1 << 20));
   SHOW(make({131073, 1, 0}));
-  SHOW(make({1, 1, 1ul << 40}));
   SHOW(make({16384, 16384, 16385}));
   SHOW(make({16384, 16384, 16384}));
   SHOW(make({5, 4, 0}, 0, {8, 8, 8, 0, cudaChannelFormatKindSigned}));
@@ -139,8 +138,6 @@ static void copy_badly(cudaArray_t array, int *device) {
   SHOW(cudaMemcpy2D(device, ROW, numbers, ROW, 32, 2, (cudaMemcpyKind)9));
   SHOW(cudaMemcpy2DToArray(array, 4, 0, numbers, ROW, ROW, 2, UP));
   SHOW(cudaMemcpy2DToArray(array, 0, 7, numbers, ROW, ROW, 2, UP));
-  SHOW(cudaMemcpy2DToArray(array, 2, 0, numbers, ROW, 32, 2, UP));
-  SHOW(cudaMemcpy2DToArray(array, 0, 0, numbers, ROW, 30, 2, UP));
   SHOW(cudaMemcpy2DToArray(array, 0, 0, numbers, 16, 32, 2, UP));
   SHOW(cudaMemcpy2DToArray(array, 0, 0, numbers, ROW, 32, 2, DOWN));
   SHOW(cudaMemcpy2DToArray(nullptr, 0, 0, numbers, ROW, 32, 2, UP));

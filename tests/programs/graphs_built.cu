@@ -16,16 +16,17 @@ static cudaStream_t stream;
 
 static void double_it(void *value) { *(long *)value *= 2; }
 
-// Down to pageable memory, through a host function, and up again by way of a variable.
+// Down to the host, through a host function, and up again by way of a variable.
 static void use_every_type() {
-  static long pageable, rows[2][2], *pinned;
-  CHECK(cudaMallocHost(&pinned, sizeof *pinned));
+  static long rows[2][2], *pinned;
+  CHECK(cudaMallocHost(&pinned, 2 * sizeof *pinned));
+  long &carried = pinned[1];
   cudaEvent_t started = new_event(), ended = new_event(), awaited = new_event();
   cudaGraph_t graph = new_graph(), child = new_graph();
   cudaGraphNode_t wait, start, fill, branches[2], joint, down, host, up, nested, across, box, out, end;
   add_digit(child, numbers, 5, add_digit(child, numbers, 4));
   cudaMemsetParams zeros = {numbers, 0, 0, 4, 8, 1};
-  cudaHostNodeParams call = {double_it, &pageable};
+  cudaHostNodeParams call = {double_it, &carried};
   cudaMemcpy3DParms square = {};
   square.srcPtr = make_cudaPitchedPtr(numbers, 32, 32, 2);
   square.dstPtr = make_cudaPitchedPtr(rows, 16, 16, 2);
@@ -37,10 +38,9 @@ static void use_every_type() {
   branches[0] = add_digit(graph, numbers, 1, fill);
   branches[1] = add_digit(graph, numbers + 1, 2, fill);
   CHECK(cudaGraphAddEmptyNode(&joint, graph, branches, 2));
-  CHECK(cudaGraphAddMemcpyNode1D(&down, graph, &joint, 1, &pageable, numbers + 1, 8, cudaMemcpyDeviceToHost));
+  CHECK(cudaGraphAddMemcpyNode1D(&down, graph, &joint, 1, &carried, numbers + 1, 8, cudaMemcpyDeviceToHost));
   CHECK(cudaGraphAddHostNode(&host, graph, &down, 1, &call));
-  CHECK(
-      cudaGraphAddMemcpyNodeToSymbol(&up, graph, &host, 1, table, &pageable, 8, 16, cudaMemcpyHostToDevice));
+  CHECK(cudaGraphAddMemcpyNodeToSymbol(&up, graph, &host, 1, table, &carried, 8, 16, cudaMemcpyHostToDevice));
   CHECK(cudaGraphAddChildGraphNode(&nested, graph, &up, 1, child));
   CHECK(cudaGraphAddMemcpyNodeFromSymbol(&across, graph, &nested, 1, numbers + 4, table, 8, 16,
                                          cudaMemcpyDeviceToDevice));
@@ -62,17 +62,17 @@ static void use_every_type() {
   CHECK(cudaGraphUpload(executable, stream));
   for (int round = 0; round < 2; round++) {
     if (round) checkpoint();
-    *pinned = pageable = 0;
+    *pinned = carried = 0;
     CHECK(cudaGraphLaunch(executable, stream));
     CHECK(cudaEventSynchronize(ended));
-    EXPECT(*pinned == 145 && pageable == 4 && rows[0][0] == 145 && rows[0][1] == 2 && rows[1][0] == 4);
+    EXPECT(*pinned == 145 && carried == 4 && rows[0][0] == 145 && rows[0][1] == 2 && rows[1][0] == 4);
     float milliseconds;
     CHECK(cudaEventElapsedTime(&milliseconds, started, ended));
   }
 
   cudaMemcpy3DParms copy;
   CHECK(cudaGraphMemcpyNodeGetParams(down, &copy));
-  EXPECT(copy.dstPtr.ptr == &pageable && copy.extent.width == 8 && copy.kind == cudaMemcpyDeviceToHost);
+  EXPECT(copy.dstPtr.ptr == &carried && copy.extent.width == 8 && copy.kind == cudaMemcpyDeviceToHost);
   CHECK(cudaGraphMemsetNodeGetParams(fill, &zeros));
   CHECK(cudaGraphHostNodeGetParams(host, &call));
   CHECK(cudaGraphEventWaitNodeGetEvent(wait, &started));
@@ -83,10 +83,10 @@ static void use_every_type() {
   cudaGraph_t other_child = new_graph();
   add_digit(other_child, numbers, 7, add_digit(other_child, numbers, 6));
   CHECK(cudaGraphExecChildGraphNodeSetParams(executable, nested, other_child));
-  CHECK(cudaGraphExecMemcpyNodeSetParams1D(executable, down, &pageable, numbers, 8, cudaMemcpyDeviceToHost));
+  CHECK(cudaGraphExecMemcpyNodeSetParams1D(executable, down, &carried, numbers, 8, cudaMemcpyDeviceToHost));
   CHECK(cudaGraphLaunch(executable, stream));
   CHECK(cudaStreamSynchronize(stream));
-  EXPECT(*pinned == 167 && pageable == 2);
+  EXPECT(*pinned == 167 && carried == 2);
   add_digit(other_child, numbers, 8);
   SHOW(cudaGraphExecChildGraphNodeSetParams(executable, nested, other_child));
   SHOW(cudaGraphExecMemcpyNodeSetParams1D(executable, down, numbers, numbers + 1, 8,

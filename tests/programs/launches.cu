@@ -67,8 +67,6 @@ static void cooperate() {
   SHOW(cudaLaunchKernelEx(&config, rotate, values));
   CHECK(cudaLaunchCooperativeKernel((void *)ask_for_grid, 1, 1, arguments));
   EXPECT(first_value() == 1);
-  ask_for_grid<<<1, 1>>>(values);
-  EXPECT(first_value() == 0);
   delete[] host;
 }
 

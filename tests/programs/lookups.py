@@ -27,6 +27,7 @@ cases = {
     (call, version, PER_THREAD if symbol.endswith(("_ptsz", "_ptds")) else LEGACY): found(symbol)
     for call, symbols in abi.load("driver").versions.items()
     for symbol, version in symbols.items()
+    if hasattr(driver, symbol)  # NVIDIA's own library lacks a few, such as cuEventCreateFromEGLSync
 }
 cases |= {
     ("cuCtxCreate", 12040, 0): found("cuCtxCreate_v3"),

@@ -104,10 +104,9 @@ int main() {
 
   if (fork() == 0) {
     nvmlMemory_t memory;
-    _exit(NVML(nvmlInit_v2)() ?: NVML(nvmlDeviceGetMemoryInfo)(device, &memory));
+    _exit(NVML(nvmlInit_v2)() ?: NVML(nvmlDeviceGetHandleByIndex_v2)(0, &device) ?: NVML(nvmlDeviceGetMemoryInfo)(device, &memory));
   }
-  EXPECT(wait(&status) > 0);
-  SHOW("a forked child", status);
+  EXPECT(wait(&status) > 0 && status == 0);
   for (int round = 0; round < 2; round++) {
     SHOW("shutdown", NVML(nvmlShutdown)());
     SHOW("count after it", NVML(nvmlDeviceGetCount_v2)(&count));

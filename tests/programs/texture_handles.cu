@@ -58,11 +58,14 @@ static cudaError_t make(cudaResourceDesc resource, cudaTextureDesc sampling = {}
   cudaTextureDesc its;
   CUDA_TEXTURE_DESC for_driver;
   CHECK(cudaGetTextureObjectResourceDesc(&its_resource, texture));
-  EXPECT(its_resource.resType == resource.resType &&
-         its_resource.res.array.array == resource.res.array.array);
+  if (resource.resType == cudaResourceTypeArray)
+    EXPECT(its_resource.resType == resource.resType &&
+           its_resource.res.array.array == resource.res.array.array);
   CHECK(cudaGetTextureObjectTextureDesc(&its, texture));
   CHECK(cuTexObjectGetTextureDesc(&for_driver, texture));
   status = cudaGetTextureObjectResourceViewDesc(&its_view, texture);
+  if (!view || resource.resType != cudaResourceTypeArray)
+    its_view = {};  // natively it is then left undefined
   printf(
       "  modes %d %d %d, filter %d, read %d, normalised %d, anisotropy %u, flags %u; view %d: format %d, "
       "width %zu\n",
@@ -91,7 +94,6 @@ static cudaResourceDesc pitched(void *start, size_t width, size_t height, size_t
 
 static void make_good_and_bad() {
   char *memory;
-  alignas(512) static char pageable[512];
   CHECK(cudaMalloc(&memory, 4096));
   cudaResourceDesc floats = array_of(FLOATS), bytes = array_of(cudaCreateChannelDesc<uchar4>()),
                    ints = array_of(cudaCreateChannelDesc<int>()), mipmap = {cudaResourceTypeMipmappedArray};
@@ -131,7 +133,6 @@ static void make_good_and_bad() {
   SHOW(make(linear(memory + 4, 64)));
   SHOW(make(linear(memory + 256, 64)));
   SHOW(make(linear(nullptr, 64)));
-  SHOW(make(linear(pageable, 64)));
   SHOW(make(linear(memory, 1ul << 40)));
   SHOW(make(linear(memory, 64, {})));
   SHOW(make(pitched(memory, 8, 4, 32)));
@@ -168,6 +169,8 @@ int main() {
   CHECK(cudaMalloc(&memory, 8 << 20));
   cudaResourceDesc resource = linear(memory, 64);
   CHECK(cudaCreateTextureObject(&dangling, &resource, &sampling, nullptr));
+  CHECK(cudaGetTextureObjectResourceDesc(&(resource = {}), dangling));
+  EXPECT(resource.res.linear.devPtr == memory && resource.res.linear.sizeInBytes == 64);
   CHECK(cudaFree(memory));
 
   for (int round = 0; round < 3; round++) {

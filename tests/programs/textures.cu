@@ -134,24 +134,33 @@ static void read_formats() {
   show("bytes viewed as shorts", INTEGERS, texture_of(colours, NEAREST, &view), {{0, 0}}, 2);
 }
 
+static Texture line_over(float *memory) {
+  cudaResourceDesc linear = {cudaResourceTypeLinear};
+  linear.res.linear = {memory, FLOATS, 40};
+  Texture line = texture_of(linear, NEAREST);
+  CHECK(cudaMemcpy(memory, ramp(1).data(), 2048, cudaMemcpyDefault));
+  return line;
+}
+
+static float fetch(Texture line, float index) {
+  read_texel<<<1, 1>>>(FETCH, line, {index}, out);
+  return result().x;
+}
+
 static void read_memory() {
   float *device, *pinned, *managed;
   CHECK(cudaMalloc(&device, 2048));
   CHECK(cudaMallocHost(&pinned, 2048));
-  CHECK(cudaMallocHost(&managed, 2048));
-  std::vector<Texture> lines;
-  for (float *memory : {device}) {
-    cudaResourceDesc linear = {cudaResourceTypeLinear};
-    linear.res.linear = {memory, FLOATS, 40};
-    lines.push_back(texture_of(linear, NEAREST));
-    CHECK(cudaMemcpy(memory, ramp(1).data(), 2048, cudaMemcpyDefault));
-  }
+  CHECK(cudaMallocManaged(&managed, 2048));
+  Texture line = line_over(device), pinned_line = line_over(pinned), managed_line = line_over(managed);
+  CHECK(cudaDeviceSynchronize());
   cudaResourceDesc pitched = {cudaResourceTypePitch2D};
   pitched.res.pitch2D = {device, FLOATS, 5, 3, 64};
   Texture rows = texture_of(pitched, BLENDED);
   checkpoint();
   pinned[9] = 90, managed[9] = 900;
-  for (Texture line : lines) show("linear", FETCH, line, {{-1}, {0}, {9}, {10}});
+  EXPECT(fetch(pinned_line, 9) == 90 && fetch(managed_line, 9) == 900 && fetch(managed_line, 1) == 2);
+  show("linear", FETCH, line, {{-1}, {0}, {9}, {10}});
   show("pitched", FLAT, rows, {{0.5, 0.5}, {2, 2}, {9, 9}});
 }
 

@@ -19,7 +19,7 @@ PER_THREAD = ["--default-stream", "per-thread"]
 LIBRARY = ["-shared", "-Xcompiler", "-fPIC"]
 CUDA_12_BUILDS = {
     "static-12": ["portable.cu"],
-    "shared-12-per-thread": ["portable.cu", "-cudart", "shared", "-Xlinker", "-rpath,'$ORIGIN'", *PER_THREAD],
+    "shared-12-per-thread": ["portable.cu", "-cudart", "shared", "-Xlinker", "-rpath,$ORIGIN", *PER_THREAD],
     "plugin-12.so": ["plugin.cu", *LIBRARY],
 }
 

@@ -10,7 +10,6 @@
 struct CUgraphNode_st {
   CUgraphNode next;
   CUgraphNodeParams given;
-  CUlaunchAttribute cooperation;
   size_t parameters_size;
   uint8_t parameters[];
 };
@@ -79,8 +78,10 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
                                        const CUkernelNodeAttrValue *value) {
   REQUIRE_VALID(node && value && node->given.type == CU_GRAPH_NODE_TYPE_KERNEL);
   CUlaunchAttribute attribute = {.id = id, .value = *value};
-  if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) node->cooperation = attribute;
-  return read_attributes(&attribute, 1, &(bool){false});
+  bool cooperative = false;
+  TRY(read_attributes(&attribute, 1, &cooperative));
+  // An H100's driver, too, will not run the executor's graphs with such a node.
+  return cooperative ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *instantiated, CUgraph graph, unsigned long long flags) {
@@ -109,9 +110,16 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 
 static CUresult submit_kernel(CUgraphNode node, CUstream stream) {
   const CUDA_KERNEL_NODE_PARAMS_v3 *given = &node->given.kernel;
-  CUlaunchConfig config = {
-      given->gridDimX,  given->gridDimY,       given->gridDimZ, given->blockDimX,   given->blockDimY,
-      given->blockDimZ, given->sharedMemBytes, stream,          &node->cooperation, 1};
+  CUlaunchConfig config = {given->gridDimX,
+                           given->gridDimY,
+                           given->gridDimZ,
+                           given->blockDimX,
+                           given->blockDimY,
+                           given->blockDimZ,
+                           given->sharedMemBytes,
+                           stream,
+                           NULL,
+                           0};
   void *extra[] = {(void *)LAUNCH_PARAM_BUFFER_POINTER, node->parameters, (void *)LAUNCH_PARAM_BUFFER_SIZE,
                    &node->parameters_size, (void *)LAUNCH_PARAM_END};
   return cuLaunchKernelEx(&config, given->func, NULL, extra);

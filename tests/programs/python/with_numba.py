@@ -7,6 +7,7 @@ from check import CPU_DEVICE, checkpoint, in_threads, same
 from numba import cuda
 
 warnings.simplefilter("ignore")
+np.row_stack = np.vstack  # which NumPy 2.5 dropped, and numba-cuda 0.30 still names
 
 name = cuda.get_current_device().name
 if CPU_DEVICE in (name if isinstance(name, str) else name.decode()):

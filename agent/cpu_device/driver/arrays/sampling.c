@@ -172,7 +172,8 @@ static Texel fetch_by_index(const Lookup *lookup) {
 void texture_read(Thread *thread, const TextureRead *read, uint32_t result[4]) {
   const Texture *texture = texture_for(thread, read->handle, false);
   unsigned flags = texture->sampling.flags;
-  Lookup lookup = {thread, texture, read, read->axes, .normalized = flags & TEXTURE_NORMALIZED_COORDINATES};
+  Lookup lookup = {thread, texture, read, read->axes,
+                   .normalized = flags & TEXTURE_NORMALIZED_COORDINATES || texture->is_mipmapped};
   memcpy(lookup.at, read->at, sizeof lookup.at);
   int64_t slices = texture->flags & (ARRAY_LAYERED | ARRAY_CUBEMAP) ? texture->levels->sides[2] : 1;
   if (read->is_cube && texture->flags & ARRAY_CUBEMAP) {
@@ -184,6 +185,8 @@ void texture_read(Thread *thread, const TextureRead *read, uint32_t result[4]) {
   } else {
     lookup.slice = MIN(read->layer, slices - 1);
   }
+  // A GPU reads a line as the upper edge of one row, so a border blends into all of it.
+  if (lookup.axes == 1) lookup.axes = 2, lookup.at[1] = 0;
   Texel texel = read->has_indices || texture->is_linear ? fetch_by_index(&lookup) : sample(&lookup);
   memcpy(result, &texel, sizeof texel);
 }

@@ -105,7 +105,7 @@ static CUresult lay_over(Texture *texture, Image *levels, const CUDA_RESOURCE_DE
     case CU_RESOURCE_TYPE_MIPMAPPED_ARRAY:
       REQUIRE(mipmap, CUDA_ERROR_INVALID_HANDLE);
       lay_over_arrays(texture, levels, mipmap->levels, mipmap->count);
-      texture->sampling.flags |= TEXTURE_NORMALIZED_COORDINATES;
+      texture->is_mipmapped = true;
       return CUDA_SUCCESS;
     case CU_RESOURCE_TYPE_LINEAR:
       TRY(lay_over_memory(texture, linear->devPtr, linear->format, linear->numChannels));
@@ -117,18 +117,18 @@ static CUresult lay_over(Texture *texture, Image *levels, const CUDA_RESOURCE_DE
     case CU_RESOURCE_TYPE_PITCH2D:
       TRY(lay_over_memory(texture, pitched->devPtr, pitched->format, pitched->numChannels));
       REQUIRE_VALID(pitched->width && pitched->width <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
-                    pitched->height && pitched->height <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
+                    pitched->height <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
                     pitched->pitchInBytes <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_PITCH) &&
                     pitched->pitchInBytes % LIMIT(TEXTURE_PITCH_ALIGNMENT) == 0);
-      *levels =
-          (Image){(uint8_t *)pitched->devPtr, {pitched->width, pitched->height, 1}, pitched->pitchInBytes};
+      *levels = (Image){
+          (uint8_t *)pitched->devPtr, {pitched->width, MAX(pitched->height, 1), 1}, pitched->pitchInBytes};
       return CUDA_SUCCESS;
   }
   return CUDA_ERROR_INVALID_VALUE;
 }
 
 static CUresult apply_view(Texture *texture, Image *levels, const CUDA_RESOURCE_VIEW_DESC *view) {
-  REQUIRE_VALID(texture->arrays && (unsigned)view->format <= CU_RES_VIEW_FORMAT_UNSIGNED_BC7);
+  REQUIRE_VALID((unsigned)view->format <= CU_RES_VIEW_FORMAT_UNSIGNED_BC7);
   if (view->format >= CU_RES_VIEW_FORMAT_UNSIGNED_BC1) {
     report("the CPU device cannot read block-compressed textures. Run the program on a GPU.");
     return CUDA_ERROR_NOT_SUPPORTED;
@@ -152,7 +152,6 @@ static CUresult apply_view(Texture *texture, Image *levels, const CUDA_RESOURCE_
     image->bytes += view->firstLayer * faces * image->sides[1] * image->pitch;
     if (shape->Flags & ARRAY_LAYERED) image->sides[2] = (view->lastLayer - view->firstLayer + 1) * faces;
   }
-  texture->has_view = true;
   texture->view = *view;
   return CUDA_SUCCESS;
 }
@@ -164,7 +163,7 @@ CUresult cuTexObjectCreate(CUtexObject *handle, const CUDA_RESOURCE_DESC *resour
   Texture texture = {.sampling = *sampling};
   Image levels[MAX_MIPMAP_LEVELS];
   TRY(lay_over(&texture, levels, resource));
-  if (view) TRY(apply_view(&texture, levels, view));
+  if (view && texture.arrays) TRY(apply_view(&texture, levels, view));
   for (int axis = 0; axis < 3; axis++)
     REQUIRE_VALID(texture.is_linear || (unsigned)sampling->addressMode[axis] <= CU_TR_ADDRESS_MODE_BORDER);
   REQUIRE_VALID(texture.is_linear || (unsigned)sampling->filterMode <= CU_TR_FILTER_MODE_LINEAR);
@@ -184,7 +183,7 @@ CUresult cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *sampling, CUtexObject hand
 CUresult cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *view, CUtexObject handle) {
   TRY(context_ready());
   const Texture *texture = find(handle, false);
-  REQUIRE_VALID(view && texture && texture->has_view);
+  REQUIRE_VALID(view && texture);
   *view = texture->view;
   return CUDA_SUCCESS;
 }

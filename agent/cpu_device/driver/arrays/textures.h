@@ -11,7 +11,7 @@ typedef struct {
 } Image;
 
 typedef struct {
-  bool is_surface, has_view;
+  bool is_surface, is_mipmapped;
   bool is_linear;     // read by index alone
   bool is_addressed;  // it lies in memory that kernels address, and that may be gone
   unsigned flags;     // of its array

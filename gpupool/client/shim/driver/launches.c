@@ -1,6 +1,7 @@
 #include "launches.h"
 
 #include "core/places.h"
+#include "graphs/capture.h"
 
 static CUresult pack_extra(void **extra, const Kernel *kernel, char *packed) {
   const void *buffer = NULL;
@@ -76,7 +77,8 @@ static CUresult launch(CUfunction handle, LaunchShape shape, const LaunchOptions
   TRY(stream_resolve(stream_handle, &stream));
   TRY(function_resolve(handle, stream.context, &function));
   LaunchWork *work = LAUNCH_ON_STACK(function);
-  TRY(launch_describe(&function, shape, options, parameters, extra, work));
+  CUresult refusal = launch_describe(&function, shape, options, parameters, extra, work);
+  if (refusal) return capture_note_failure(stream, refusal);
   TRY(work_submit(stream, &work->work));
   vgpu_count_launch(stream.context->vgpu);
   return CUDA_SUCCESS;

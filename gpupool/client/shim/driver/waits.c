@@ -63,14 +63,14 @@ CUresult cuStreamQuery(CUstream handle) {
 
 static CUresult find_event(CUevent event, Context **context, ObjectId *id) {
   *context = NULL;
-  TRY(handle_find(event, KIND_EVENT, context, id));
-  return capture_allows_event_wait(*id);
+  return handle_find(event, KIND_EVENT, context, id);
 }
 
 CUresult cuEventSynchronize(CUevent event) {
   Context *context;
   ObjectId id;
   TRY(find_event(event, &context, &id));
+  TRY(capture_allows_event_wait(id));
   RETURN_WAIT(context->vgpu, backlog_await_event(id) ?: forward_cuEventSynchronize(event));
 }
 
@@ -78,6 +78,7 @@ CUresult cuEventQuery(CUevent event) {
   Context *context;
   ObjectId id;
   TRY(find_event(event, &context, &id));
+  TRY(capture_allows_event_wait(id));
   RETURN_WAIT(context->vgpu, backlog_holds_event(id) ? CUDA_ERROR_NOT_READY : forward_cuEventQuery(event));
 }
 
@@ -86,6 +87,8 @@ CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) 
   ObjectId first, last;
   TRY(find_event(start, &context, &first));
   TRY(find_event(end, &context, &last));
+  TRY(capture_allows_event_timing(first));
+  TRY(capture_allows_event_timing(last));
   if (backlog_holds_event(first) || backlog_holds_event(last)) return CUDA_ERROR_NOT_READY;
   return forward_cuEventElapsedTime_v2(milliseconds, start, end);
 }

@@ -21,11 +21,7 @@ CUresult work_enqueue(Stream stream, const Work *work) {
 
 CUresult work_submit(Stream stream, const Work *work) {
   CUresult result;
-  if (work->blocking)
-    TRY(capture_allows_stream_wait(stream));
-  else if (capture_claims(stream, work, &result))
-    return result;
-  return work_enqueue(stream, work);
+  return capture_claims(stream, work, &result) ? result : work_enqueue(stream, work);
 }
 
 CUresult stream_drain(Stream stream) {

@@ -84,6 +84,7 @@ nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *version) {
 }
 
 nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *version) {
+  TRY(check_started());
   return nvmlSystemGetCudaDriverVersion_v2(version);
 }
 

@@ -28,7 +28,8 @@
     char name[64];                                                       \
     long long number;                                                    \
     TRY(check_started());                                                \
-    REQUIRE(choice < count && value);                                    \
+    REQUIRE(value);                                                      \
+    if (choice >= count) return NVML_ERROR_NOT_SUPPORTED;                \
     snprintf(name, sizeof name, reading ".%u", choice);                  \
     TRY(read_numbers(device, name, &number, 1));                         \
     *value = number;                                                     \
@@ -96,7 +97,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
   long long bytes[4];
   TRY(read_numbers(device, "memory", bytes, 4));
   REQUIRE(memory);
-  if (memory->version != STRUCT_VERSION(*memory, 2)) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  if (memory->version != STRUCT_VERSION(*memory, 2)) return NVML_ERROR_FUNCTION_NOT_FOUND;
   *memory = (nvmlMemory_v2_t){memory->version, .total = bytes[0], .reserved = bytes[1], .used = bytes[2],
                               .free = bytes[3]};
   return NVML_SUCCESS;

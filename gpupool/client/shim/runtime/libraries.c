@@ -57,6 +57,7 @@ cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *host_funct
 cudaError_t cudaFuncGetName(const char **name, const void *kernel) {
   CUfunction function;
   if (!name) return report(cudaErrorInvalidValue);
+  if (!kernel) return report(cudaErrorInvalidDeviceFunction);
   REQUIRE(kernel_function(kernel, &function));
   return report(cuFuncGetName(name, function));
 }

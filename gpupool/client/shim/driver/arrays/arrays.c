@@ -102,7 +102,7 @@ CUresult cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *shape, CUarray handl
 CUresult cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *flat, CUarray handle) {
   CUDA_ARRAY3D_DESCRIPTOR shape;
   TRY(cuArray3DGetDescriptor_v2(&shape, handle));
-  if (!flat || shape.Depth) return CUDA_ERROR_INVALID_VALUE;
+  if (!flat) return CUDA_ERROR_INVALID_VALUE;
   *flat = (CUDA_ARRAY_DESCRIPTOR){shape.Width, shape.Height, shape.Format, shape.NumChannels};
   return CUDA_SUCCESS;
 }

@@ -6,19 +6,20 @@
 
 typedef struct {
   CUmemorytype type;
-  uint64_t x, y, z, level;
+  uint64_t x, y, z;
   const void *host;
   CUdeviceptr device;
   CUarray array;
   uint64_t pitch, rows_per_slice;
 } Given;
 
-#define GIVEN(copy, end)                                                                           \
-  ((Given){copy->end##MemoryType, copy->end##XInBytes, copy->end##Y, copy->end##Z, copy->end##LOD, \
-           copy->end##Host, copy->end##Device, copy->end##Array, copy->end##Pitch, copy->end##Height})
+#define GIVEN(copy, end)                                                                            \
+  ((Given){copy->end##MemoryType, copy->end##XInBytes, copy->end##Y, copy->end##Z, copy->end##Host, \
+           copy->end##Device, copy->end##Array, copy->end##Pitch, copy->end##Height})
 
 static CUresult find_in_array(Given given, Extent extent, BoxEnd *end) {
   Array array;
+  if (!given.array) return CUDA_ERROR_INVALID_VALUE;
   TRY(array_find(given.array, &array));
   if (!array_holds(&array.shape, given.x, given.y, given.z, extent)) return CUDA_ERROR_INVALID_VALUE;
   *end = (BoxEnd){
@@ -28,6 +29,7 @@ static CUresult find_in_array(Given given, Extent extent, BoxEnd *end) {
 
 static CUresult find_in_memory(Given given, Extent extent, BoxEnd *end) {
   uint64_t pitch = given.pitch ?: extent.width, rows = given.rows_per_slice ?: extent.height;
+  if (pitch < extent.width || rows < extent.height) return CUDA_ERROR_INVALID_VALUE;
   bool has_rows = extent.height > 1 || extent.depth > 1;
   if (has_rows && (pitch > MAX_PITCH || !range_holds((Range){0, pitch}, given.x, extent.width)))
     return CUDA_ERROR_INVALID_VALUE;
@@ -44,8 +46,7 @@ static CUresult find_in_memory(Given given, Extent extent, BoxEnd *end) {
 }
 
 static CUresult find_end(Given given, Extent extent, BoxEnd *end) {
-  if (given.level || given.type < CU_MEMORYTYPE_HOST || given.type > CU_MEMORYTYPE_UNIFIED)
-    return CUDA_ERROR_INVALID_VALUE;
+  if (given.type < CU_MEMORYTYPE_HOST || given.type > CU_MEMORYTYPE_UNIFIED) return CUDA_ERROR_INVALID_VALUE;
   return (given.type == CU_MEMORYTYPE_ARRAY ? find_in_array : find_in_memory)(given, extent, end);
 }
 

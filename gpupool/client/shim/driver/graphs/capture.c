@@ -65,7 +65,7 @@ static CUresult take(Member *member, const Work *work) {
 static CUresult fork_to(Stream stream, const Member *event) {
   Member *member;
   if (event->capture->is_ruined) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-  if (!stream.id) return capture_ruin(event->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  if (!stream.id) return capture_ruin(event->capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   TRY(member_add_stream(event->capture, stream, &member));
   return member_follow(member, &event->frontier);
 }
@@ -82,6 +82,11 @@ static bool claim(Stream stream, const Work *work, CUresult *result) {
   return member;
 }
 
+// An event that was last recorded in a capture means nothing once that has ended.
+static CUresult check_outside_capture(ObjectId event) {
+  return recorded[event] == IN_CAPTURE ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
 bool capture_claims(Stream stream, const Work *work, CUresult *result) {
   if (captures_exist()) {
     captures_lock();
@@ -89,8 +94,17 @@ bool capture_claims(Stream stream, const Work *work, CUresult *result) {
     captures_unlock(CUDA_SUCCESS);
     if (is_claimed) return true;
   }
-  if (work->kind == WORK_RECORD) recorded[work->event] = IN_STREAM;
-  return false;
+  if (work->kind == WORK_RECORD) capture_note_record(work->event);
+  return work->kind == WORK_WAIT && (*result = check_outside_capture(work->event));
+}
+
+void capture_note_record(ObjectId event) { recorded[event] = IN_STREAM; }
+
+CUresult capture_note_failure(Stream stream, CUresult error) {
+  if (!captures_exist()) return error;
+  captures_lock();
+  const Member *member = captured_stream(stream.id);
+  return captures_unlock(member ? capture_ruin(member->capture, error) : error);
 }
 
 CUresult capture_allows_stream_wait(Stream stream) {
@@ -103,11 +117,17 @@ CUresult capture_allows_stream_wait(Stream stream) {
 }
 
 CUresult capture_allows_event_wait(ObjectId event) {
-  if (!captures_exist()) return CUDA_SUCCESS;
+  if (!captures_exist()) return check_outside_capture(event);
   captures_lock();
   const Member *member = captured_event(event);
   return captures_unlock(member ? capture_ruin(member->capture, CUDA_ERROR_CAPTURED_EVENT)
-                                : captures_refuse_unsafe_call());
+                                : captures_refuse_unsafe_call() ?: check_outside_capture(event));
+}
+
+CUresult capture_allows_event_timing(ObjectId event) {
+  if (!captures_exist()) return check_outside_capture(event);
+  captures_lock();
+  return captures_unlock(captured_event(event) ? CUDA_ERROR_CAPTURED_EVENT : check_outside_capture(event));
 }
 
 CUresult capture_allows_device_wait(Vgpu *vgpu) {

@@ -4,6 +4,11 @@
 
 // Whether a capture has taken the work, or forbids it. If so, `*result` is the call's.
 bool capture_claims(Stream stream, const Work *work, CUresult *result);
+// A graph's node records the event.
+void capture_note_record(ObjectId event);
+// Work that is refused ruins the capture that it was meant for. Returns `error`.
+CUresult capture_note_failure(Stream stream, CUresult error);
+CUresult capture_allows_event_timing(ObjectId event);
 // Before a wait or a query. One that is forbidden ruins the capture.
 CUresult capture_allows_stream_wait(Stream stream);
 CUresult capture_allows_event_wait(ObjectId event);

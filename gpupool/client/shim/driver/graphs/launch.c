@@ -39,6 +39,7 @@ static CUresult enqueue(const Node *node, Stream stream) {
   if (!task->work || node->is_disabled) return CUDA_SUCCESS;
   // Nothing can wait for, or be waited for through, an event that has been destroyed.
   if (task->work->event && handle_find(task->event, KIND_EVENT, &context, &event)) return CUDA_SUCCESS;
+  if (task->work->kind == WORK_RECORD) capture_note_record(task->work->event);
   bool is_foreign = task->context && task->context->vgpu != stream.context->vgpu;
   return is_foreign ? enqueue_foreign(task, stream) : work_enqueue(stream, task->work);
 }

@@ -48,7 +48,7 @@ CUgraphExecUpdateResult task_compare(const Task *own, const Task *given, uint64_
 
 typedef struct {
   Node **paired;  // own nodes, in the order in which they got a partner
-  size_t count;
+  size_t count, followed;
   bool *is_taken;  // for each given node
 } Pairs;
 
@@ -65,6 +65,18 @@ static Verdict topology_changed(const Node *node, const Node *dependency) {
                    dependency ? dependency->handle : NULL};
 }
 
+static Verdict pair_ancestors(Pairs *pairs) {
+  for (; pairs->followed < pairs->count; pairs->followed++) {
+    const Node *own = pairs->paired[pairs->followed], *partner = own->partner;
+    const Edges *before = &own->dependencies, *after = &partner->dependencies;
+    if (before->count != after->count) return topology_changed(partner, NULL);
+    for (size_t edge = 0; edge < after->count; edge++)
+      if (!pair(pairs, before->items[edge].node, after->items[edge].node))
+        return topology_changed(partner, after->items[edge].node);
+  }
+  return (Verdict){0};
+}
+
 // Last nodes are paired in the order in which they were made, and the rest in the order of their edges.
 static Verdict pair_nodes(Pairs *pairs, Graph *own, const Graph *given) {
   for (size_t i = 0, next = 0; i < given->count; i++) {
@@ -72,14 +84,8 @@ static Verdict pair_nodes(Pairs *pairs, Graph *own, const Graph *given) {
     while (next < own->count && own->nodes[next]->dependents.count) next++;
     if (next == own->count) return topology_changed(given->nodes[i], NULL);
     pair(pairs, own->nodes[next++], given->nodes[i]);
-  }
-  for (size_t i = 0; i < pairs->count; i++) {
-    const Node *partner = pairs->paired[i]->partner;
-    const Edges *before = &pairs->paired[i]->dependencies, *after = &partner->dependencies;
-    if (before->count != after->count) return topology_changed(partner, NULL);
-    for (size_t edge = 0; edge < after->count; edge++)
-      if (!pair(pairs, before->items[edge].node, after->items[edge].node))
-        return topology_changed(partner, after->items[edge].node);
+    Verdict verdict = pair_ancestors(pairs);
+    if (verdict.result) return verdict;
   }
   return pairs->count == own->count ? (Verdict){0} : topology_changed(NULL, NULL);
 }

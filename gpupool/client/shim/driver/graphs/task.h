@@ -35,5 +35,3 @@ void task_replace(Task *task, Task *replacement);
 void task_free(Task *task);
 
 bool is_host_memory(CUdeviceptr address);
-
-static inline bool is_linear(const CUDA_MEMCPY3D *copy) { return copy->Height <= 1 && copy->Depth <= 1; }

@@ -69,8 +69,7 @@ static CUresult find_own(CUgraphExec handle, CUgraphNode original, Executable **
 static CUresult set_child(Executable *executable, Task *task, CUgraph handle) {
   Graph *graph;
   TRY(graph_find(handle, &graph));
-  CUresult result = update(executable, task->child, graph, &(CUgraphExecUpdateResultInfo){0});
-  return result == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE ? CUDA_ERROR_INVALID_VALUE : result;
+  return update(executable, task->child, graph, &(CUgraphExecUpdateResultInfo){0});
 }
 
 static CUresult set_task(Executable *executable, Task *task, const CUgraphNodeParams *given) {
@@ -79,8 +78,7 @@ static CUresult set_task(Executable *executable, Task *task, const CUgraphNodePa
   if (is_memory_node(task->type)) return CUDA_ERROR_NOT_SUPPORTED;
   if (task->type == CU_GRAPH_NODE_TYPE_GRAPH) return set_child(executable, task, given->graph.graph);
   TRY(task_describe(given, task, &wanted));
-  if (task_compare(task, &wanted, executable->flags) ||
-      (task->type == CU_GRAPH_NODE_TYPE_MEMCPY && !(is_linear(task->copy) && is_linear(wanted.copy)))) {
+  if (task_compare(task, &wanted, executable->flags)) {
     task_free(&wanted);
     return CUDA_ERROR_INVALID_VALUE;
   }

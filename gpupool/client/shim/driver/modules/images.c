@@ -76,10 +76,6 @@ bool image_is_wrapper(const void *bytes, size_t size) {
   return size >= sizeof(FatbinWrapper) && starts_with(bytes, FATBIN_WRAPPER_MAGIC);
 }
 
-bool image_is_plausible(Image image) {
-  return starts_with(image.bytes, FATBIN_MAGIC) || is_cubin(image.bytes) || strstr(image.bytes, ".version");
-}
-
 CUresult image_copy(Image original, Image *copy) {
   char *bytes = malloc(original.size + 1);
   if (!bytes) return CUDA_ERROR_OUT_OF_MEMORY;

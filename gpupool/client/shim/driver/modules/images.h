@@ -15,8 +15,6 @@ typedef struct {
 Image image_at(const void *start);
 // Whether the bytes only point to a fatbin, as those that nvcc registers do.
 bool image_is_wrapper(const void *bytes, size_t size);
-// Whether it starts as an image does. Only the driver can tell if it is a sound one.
-bool image_is_plausible(Image image);
 // With these three the bytes are to be freed. A zero follows them, which `size` does not count.
 CUresult image_copy(Image original, Image *copy);
 CUresult image_read(const char *path, Image *image);

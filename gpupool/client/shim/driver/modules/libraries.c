@@ -104,7 +104,6 @@ static CUresult answer_options(CUlibrary handle) {
 
 static CUresult load(CUlibrary *handle, Source source, bool is_preserved) {
   CUlibrary library;
-  if (!image_is_plausible(source.image)) return CUDA_ERROR_INVALID_IMAGE;
   if (!is_preserved) TRY(image_copy(source.image, &source.image));
   TRY(create(source, !is_preserved, &library));
   CUresult result = answer_options(library);

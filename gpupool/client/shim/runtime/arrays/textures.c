@@ -83,8 +83,8 @@ static cudaError_t check_reading(const cudaTextureDesc *given, ChannelFormat for
 }
 
 static CUDA_TEXTURE_DESC sampling_for_driver(const cudaTextureDesc *given, ChannelFormat format) {
-  bool reads_integers =
-      given->readMode == cudaReadModeElementType && format.kind != CHANNEL_FLOAT && !format.channels;
+  bool reads_integers = given->readMode == cudaReadModeElementType && format.kind != CHANNEL_FLOAT &&
+                        !format.channels && format.bytes <= 2;
   CUDA_TEXTURE_DESC sampling = {
       .filterMode = (CUfilter_mode)given->filterMode,
       .flags = (reads_integers ? TEXTURE_READS_INTEGERS : 0) |
@@ -139,7 +139,8 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t *texture, const cudaReso
   REQUIRE(resource_for_driver(given_resource, &resource));
   REQUIRE(format_of_resource(&resource, &format));
   if (given_view) memcpy(&view, given_view, VIEW_SIZE);
-  if (view.format) format = view_format(view.format);
+  // CUDA goes by the resource's own format, unless the view makes compressed blocks of it.
+  if (view.format >= CU_RES_VIEW_FORMAT_UNSIGNED_BC1) format = view_format(view.format);
   REQUIRE(check_reading(given_sampling, format));
   CUDA_TEXTURE_DESC sampling = sampling_for_driver(given_sampling, format);
   return report(cuTexObjectCreate(texture, &resource, &sampling, given_view ? &view : NULL));
