@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from gpupool.cudaspec import abi, gaps, nvml, served
+from gpupool.cudaspec import abi, gaps, layouts, nvml, served
 from gpupool.cudaspec.areas import AREAS
 
 PAGE = Path(__file__).parent.parent / "docs" / "compatibility.md"
@@ -58,8 +58,8 @@ def what_is_served(everything: set[str]) -> Iterator[str]:
             rows.append((area.title, runtime, driver))
     yield "## Served"
     yield prose("""
-        Programs and libraries built with CUDA 12 or 13: with the shared runtime, or a static one that is not
-        stripped, and with or without `--default-stream per-thread` and `-rdc`.
+        Programs and libraries built with CUDA 12 or 13: with the shared runtime or the static one, and with
+        or without `--default-stream per-thread` and `-rdc`.
     """)
     yield table(
         ("Area", "Covers", "Runtime calls", "Driver calls"),
@@ -71,6 +71,11 @@ def what_is_served(everything: set[str]) -> Iterator[str]:
     yield folded("The calls by name", table(("Area", "Runtime", "Driver"), names))
     yield "## Served in part"
     yield table(("What", "Limit"), gaps.SERVED_IN_PART.items())
+
+
+def known_releases() -> str:
+    versions = sorted({layout.version for layout in layouts.load()})
+    return ", ".join(f"{version // 1000}.{version % 1000 // 10}" for version in versions)
 
 
 def what_is_not(everything: set[str]) -> Iterator[str]:
@@ -85,8 +90,9 @@ def what_is_not(everything: set[str]) -> Iterator[str]:
     yield 'These calls return "not supported", and each is named once on stderr.'
     yield table(("Family", "Calls", "Instead"), rows)
     yield prose(f"""
-        Code that needs the driver's private tables gets an error and a line that names it. That is a static
-        runtime that was stripped, and these libraries: {", ".join(gaps.LIBRARIES)}.
+        Code that needs the driver's private tables gets an error and a line that names it. That is a stripped
+        static runtime of another release than those known ({known_releases()}), and these libraries:
+        {", ".join(gaps.LIBRARIES)}.
     """)
 
 

@@ -83,21 +83,51 @@ SUMMARIES = {
 }
 
 # Calls that are served, but not in all that they can do natively.
-SERVED_IN_PART: dict[str, str] = {}
+SERVED_IN_PART = {
+    "Managed memory": (
+        "Host and GPU agree at launches and waits, as on a device without concurrent managed access. It must "
+        "fit in the vGPU's memory. Advice and prefetches are checked and reported back, and move nothing"
+    ),
+    "Mapped and registered memory": (
+        "The same, unless it is pinned by CUDA and the GPU is local. No I/O memory. "
+        "See [Memory that both sides use](programs.md#memory-that-both-sides-use)"
+    ),
+    "Pools and virtual memory": (
+        "Device memory alone, and not shared with other processes. Memory is mapped into addresses that were "
+        "reserved while its own device was current"
+    ),
+    "Arrays and textures": (
+        "No block-compressed, video or 10-bit formats, and no sparse or deferred arrays. Copies must cover "
+        "whole elements, and a texture cannot lie over pageable memory"
+    ),
+    "Graphs": (
+        "No conditional nodes, nor nodes for external semaphores or stream memory operations. Kernels cannot "
+        "launch or update graphs. An allocation node is for the current device alone"
+    ),
+    "Modules and libraries": "No JIT options that list symbols, and no tables of host functions and data",
+    "Contexts and events": "No affinity or graphics parameters, and no interprocess events",
+    "Pointer attributes": "No peer tokens, and none about hardware decompression or memory blocks",
+}
 
 # The state that keeps a vGPU from moving, and why.
 UNMOVABLE = {
     "The address of a module variable is held, and the variable lies elsewhere at the destination": (
         "The driver chooses these addresses. They are normally the same, but can differ after a module was "
         "unloaded, or between driver versions. Held means given out by `cudaGetSymbolAddress` or "
-        "`cuModuleGetGlobal`, or found in GPU memory"
+        "`cuModuleGetGlobal`, or found in GPU memory. String literals and vtables are variables too"
     ),
     "A texture or surface object cannot get the same handle at the destination": (
         "Kernels read these handles from memory, and the driver chooses them"
     ),
-    "Kernels use `malloc`": "The device's heap cannot be copied",
-    "Code built with `-rdc` or `-G` has function pointers or virtual methods": (
-        "Those addresses belong to one executor"
+    "A kernel in use can reach `malloc`, or launches kernels": (
+        "The device's heap and its runtime's state cannot be copied. An indirect call counts if the module "
+        "uses `malloc` anywhere"
+    ),
+    "Code built with `-rdc` or `-G` has function pointers that lie elsewhere, or that no variable shows": (
+        "The driver chooses these addresses too. Virtual methods do not count"
+    ),
+    "Linked files have variables of the same name, or literals of the same name that lie elsewhere": (
+        "The driver finds only one of them by name, so the others cannot be copied"
     ),
 }
 
