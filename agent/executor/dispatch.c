@@ -155,6 +155,11 @@ static void note_failure(const Record *record, CUresult result) {
             handlers[record->call].name, error_name(result));
 }
 
+// Natively a launch returns before its kernel has printed, though here the first one waits for a verdict.
+static bool is_launch(unsigned call) {
+  return call == CALL_gpLaunch || call == CALL_gpLaunchWithOptions || call == CALL_gpLaunchGraph;
+}
+
 static void reply(Request *request, CUresult result) {
   Connection *connection = request->connection;
   Pipe *replies = &connection->ring.pipes[PIPE_REPLIES];
@@ -162,7 +167,7 @@ static void reply(Request *request, CUresult result) {
   Reply head = {result ? 0 : request->results_size, request->record->ticket, result, failure,
                 connection->ring.pipes[PIPE_DOWNLOADS].head->position};
   pthread_mutex_lock(&connection->replying);
-  output_deliver(replies);
+  if (!is_launch(request->record->call)) output_deliver(replies);
   pipe_write(replies, &head, sizeof head);
   pipe_write(replies, request->results, head.size);
   pipe_publish(replies);

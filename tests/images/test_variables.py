@@ -93,7 +93,7 @@ def test_the_command_answers_each_image_before_the_next(images):
             reader.stdin.flush()
             return sorted(line.decode().strip() for line in iter(reader.stdout.readline, b"\n"))
 
-        found = [f"variable {name}" for name in VARIABLES]
+        found = [f"variable {name}" for name in VARIABLES] + ["vtable _ZTV5Shape"]
         assert ask(images["zstd"]) == found
         assert ask(b"hello\0") == ["unreadable the image is not a fatbin, a cubin or PTX"]
         assert ask(images["heap ptx"] + b"\0") == ["uses malloc touch", *found]

@@ -4,10 +4,7 @@ from playwright.sync_api import expect
 from tests.sessions.runs import Run
 from tests.support.browser import open_page
 
-
-@pytest.fixture(scope="module")
-def device():
-    return "cpu"
+pytestmark = pytest.mark.parametrize("device", ["cpu"], indirect=True)
 
 
 def test_the_button_moves_a_running_program_home(pool, program):

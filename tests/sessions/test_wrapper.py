@@ -13,10 +13,7 @@ import pytest
 from tests.sessions.runs import Run
 from tests.support.pool import GPUPOOL
 
-
-@pytest.fixture(scope="module")
-def device():
-    return "cpu"
+pytestmark = pytest.mark.parametrize("device", ["cpu"], indirect=True)
 
 
 def test_streams_arguments_and_status_pass_through(pool):
