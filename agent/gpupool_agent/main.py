@@ -12,7 +12,7 @@ import zmq.asyncio
 
 from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import PoolError
-from gpupool.wire.nodes import Report
+from gpupool.wire.nodes import PROTOCOL, Report
 from gpupool_agent.cpu import CpuMeter, cpu_device
 from gpupool_agent.joining import join_at_start
 from gpupool_agent.leases import Leases
@@ -65,7 +65,7 @@ async def _run(options: Options, resources: ExitStack) -> None:
     def report() -> Report:
         held = [lease.id for lease in leases]
         readings = self_tests.readings()
-        return Report(membership.advertised, remote.number, state.keys.local_proof, readings, held)
+        return Report(membership.advertised, remote.number, state.keys.local_proof, readings, held, PROTOCOL)
 
     uplink = Uplink(context, options, state, membership, leases, report, self_tests.ask)
 

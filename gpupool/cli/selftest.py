@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 import typer
 
-from gpupool.cli.listing import AsJson
 from gpupool.cli.output import print_json, say
 from gpupool.client.credentials import signed_in_pool
 from gpupool.errors import PoolError
@@ -19,9 +18,9 @@ POLL_SECONDS = 0.1
 
 def selftest(
     places: Annotated[
-        list[str] | None, typer.Argument(metavar="[NODE[:GPU]]...", help="Default: every GPU that is online.")
+        list[str] | None, typer.Argument(metavar="NODE[:GPU]", help="Default: every GPU that is online.")
     ] = None,
-    as_json: AsJson = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the GPUs as JSON instead.")] = False,
 ) -> None:
     """Test GPUs' memory, arithmetic and copy speed. For operators."""
     pool = signed_in_pool()

@@ -28,6 +28,7 @@ class Say(enum.IntEnum):
     COMMIT = 7
     ABORT = 8
     IMAGE = 9
+    EARLIER_UUIDS = 10
 
 
 # By the shim's PauseOutcome, of which zero is success.

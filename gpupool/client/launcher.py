@@ -69,6 +69,7 @@ def run(options: RunOptions) -> int:
             "GPUPOOL_VGPUS": str(len(session.vgpus)),
             "GPUPOOL_SWITCH_THRESHOLD": str(options.switch_threshold),
         }
+        program.warn_of_hidden_vgpus(len(session.vgpus))
         child = program.start(path, options.command, program.shim_environment(settings), mask)
         session.serve()
         monitor.serve()

@@ -1,12 +1,14 @@
 """Runs the user's program as a child whose streams, signals and exit status pass straight through."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
+from itertools import takewhile
 from pathlib import Path
 
 from gpupool import native
@@ -46,20 +48,21 @@ def locate(name: str) -> str:
     raise PoolError(f"{name!r} is not an executable file. Name a program, or try `chmod +x`.")
 
 
-def _warn_of_hidden_vgpus(count: int) -> None:
+def warn_of_hidden_vgpus(count: int) -> None:
     """A value from outside the session was often meant for this machine's own GPUs."""
     value = os.environ.get("CUDA_VISIBLE_DEVICES", "")
-    first = value.split(",")[0]
-    if first.isdecimal() and int(first) >= count:
+    entries = [entry.strip() for entry in value.split(",")]
+    if not all(re.fullmatch("[0-9]{1,9}", entry) for entry in entries):
+        return
+    if (shown := len(list(takewhile(lambda entry: int(entry) < count, entries)))) < count:
         print(
-            f"gpupool: CUDA_VISIBLE_DEVICES={value} hides all of the session's vGPUs, which are numbered "
-            "from 0. Unset it, or ask for more with --gpus.",
+            f"gpupool: CUDA_VISIBLE_DEVICES={value} hides {'some' if shown else 'all'} of the session's "
+            "vGPUs, which are numbered from 0. Unset it, or change --gpus.",
             file=sys.stderr,
         )
 
 
 def shim_environment(settings: Mapping[str, str]) -> dict[str, str]:
-    _warn_of_hidden_vgpus(int(settings["GPUPOOL_VGPUS"]))
     environment = {**os.environ, **settings, "PATH": _search_path()}
     firsts = {
         "LD_AUDIT": native.AUDIT_LIBRARY,

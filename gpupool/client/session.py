@@ -15,6 +15,7 @@ from gpupool.client import orders
 from gpupool.client.agents import Agent, LeaseEnded
 from gpupool.client.attachment import Attachment, Say, first_saying, hear_attach, say
 from gpupool.client.channel import Channel
+from gpupool.client.earlier_uuids import EarlierUuids
 from gpupool.client.managed import rewrite_image
 from gpupool.client.minder import minding
 from gpupool.client.move import move
@@ -48,6 +49,7 @@ class Session:
         ]
         self.socket_name = f"gpupool-{secrets.token_hex(12)}"
         self.has_failed_the_program = False
+        self._earlier_uuids = EarlierUuids()
         self._over = threading.Event()
         self._ending = threading.Lock()
         # The shims count launches here, so that --switch-threshold counts those of all processes.
@@ -118,7 +120,11 @@ class Session:
 
     def _serve(self, connection: socket.socket) -> None:
         with connection:
-            if first_saying(connection) == Say.IMAGE:
+            purpose = first_saying(connection)
+            if purpose == Say.EARLIER_UUIDS:
+                self._earlier_uuids.answer(connection)
+                return
+            if purpose == Say.IMAGE:
                 rewrite_image(connection, _warn)
                 return
             if not (request := hear_attach(connection, len(self.vgpus))):
@@ -163,6 +169,7 @@ class Session:
         vgpu, destination = self.vgpus[order.vgpu], HeldLease(Agent(order.lease, self._own_agent))
         source = vgpu.lease
         destination.keep_alive(self._take_news)
+        self._earlier_uuids.note(vgpu)
         result = move(vgpu, destination)
         return result, (source if result.state == "done" else destination).release
 

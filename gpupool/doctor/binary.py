@@ -19,6 +19,7 @@ MAGIC = b"\x7fELF"
 # pyelftools takes a minute over the symbols of a large library, so tables are unpacked here.
 _SYMBOL = struct.Struct("<IBxHQ8x")  # name, binding and type, section, address
 _FUNCTION, _UNDEFINED = 2, 0
+_UNWIND_ENCODING = b"\x01\x1b\x03\x3b"  # the one that linkers write
 _DAMAGE = (
     ELFError,
     ConstructError,
@@ -96,6 +97,14 @@ class Binary:
             for name, kind, section, address in self._symbols("SHT_SYMTAB")
             if kind == _FUNCTION and section != _UNDEFINED
         )
+
+    def function_starts(self) -> list[int]:
+        """From the unwinder's index, which a stripped file keeps."""
+        index = next((each for each in self._segments if each["p_type"] == "PT_GNU_EH_FRAME"), None)
+        table = self.content[index["p_offset"] : index["p_offset"] + index["p_filesz"]] if index else b""
+        if not index or not table.startswith(_UNWIND_ENCODING):
+            return []
+        return [index["p_vaddr"] + start for start, _ in struct.iter_unpack("<ii", table[12:])]
 
     def code(self) -> Iterator[tuple[int, bytes]]:
         """Each stretch of it, after its address."""

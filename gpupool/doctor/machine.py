@@ -1,5 +1,6 @@
 """Whether this machine can run programs under the shim."""
 
+import os
 import platform
 import resource
 import subprocess
@@ -12,7 +13,6 @@ from gpupool.client.program import shim_environment
 from gpupool.doctor.findings import Finding, note, ok, problem
 from gpupool.home import agent_sockets
 from gpupool.sizes import format_size
-from gpupool.wire.api import MAX_VGPUS
 
 REINSTALL = "Install gpupool again, on this machine; in a checkout, run `python -m tools.build_native`."
 PARTS = (
@@ -39,6 +39,9 @@ def check_machine() -> Iterator[Finding]:
     yield from _check_shim()
     yield from _check_limits()
     yield _check_agent()
+    if (value := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        text = f"CUDA_VISIBLE_DEVICES is {value!r}. In a session it chooses among the vGPUs, numbered from 0."
+        yield note("environment", text, "Unset it if it was meant for this machine's own GPUs.")
 
 
 def _check_shim() -> Iterator[Finding]:
@@ -47,7 +50,7 @@ def _check_shim() -> Iterator[Finding]:
         return
     libraries = [part.name for part in (native.DRIVER_SHIM, native.RUNTIME_SHIM, native.NVML_SHIM)]
     command = [sys.executable, "-I", "-S", "-c", LOAD_TEST, *libraries]
-    environment = shim_environment({"GPUPOOL_VGPUS": str(MAX_VGPUS)})
+    environment = shim_environment({})
     test = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
     if test.returncode:
         reason = (test.stderr.splitlines() or [f"exit status {test.returncode}"])[-1]

@@ -65,12 +65,16 @@ def _check_node(node: NodeAddress) -> Finding:
 def _check_gpu(gpu: GpuView) -> Finding:
     label, test = f"{gpu.id} ({gpu.name}, {format_size(gpu.memory_total)})", gpu.self_test
     if gpu.state == "offline":
-        return problem("gpu", f"{label} is offline.", f"Start `gpupool-agent` on {gpu.node}.")
+        return problem(
+            "gpu", f"{label} is offline.", f"Start `gpupool-agent` on {gpu.node}, in the server's version."
+        )
     if test.state == "failed":
         advice = f"Tell the node's operator; `gpupool selftest {gpu.id}` tests it again."
         return problem("gpu", f"{label} failed its self-test: {test.reason}", advice)
     if test.state == "passed":
         return ok("gpu", f"{label} is {gpu.state}, and passed its self-test.")
+    if gpu.kind == "cpu":
+        return ok("gpu", f"{label} is {gpu.state}.")
     if test.state == "testing":
         return note("gpu", f"{label} is being tested.", "Ask again in a moment.")
     why = f": {test.obstacle}" if test.obstacle else "."

@@ -57,9 +57,11 @@ def _locate(name: str) -> Path:
 
 
 def _check_script(path: Path, head: bytes) -> Iterator[Finding]:
-    words = (
-        os.fsdecode(head.partition(b"\n")[0][2:]).replace("\0", " ").split() if head.startswith(b"#!") else []
-    )
+    first_line = head.partition(b"\n")[0] if head.startswith(b"#!") else b""
+    if first_line.endswith(b"\r"):
+        text = f"{path.name} has Windows line ends, so Linux cannot find its interpreter."
+        yield problem("script", text, "Save it with Unix line ends, or name the interpreter before it.")
+    words = os.fsdecode(first_line[2:]).replace("\0", " ").split()
     # The first word, and the command that `env` is to find.
     plain = [word for word in words if not word.startswith("-") and "=" not in word]
     for interpreter in plain[: 2 if plain and Path(plain[0]).name == "env" else 1]:
@@ -68,8 +70,8 @@ def _check_script(path: Path, head: bytes) -> Iterator[Finding]:
             yield problem("script", text, "Install it, or correct the script's first line.")
     yield note(
         "script",
-        f"{path.name} is a script. The programs that it starts and the libraries that it loads are served "
-        "too, but which they are, and what they call, shows only when it runs.",
+        f"{path.name} is {'a script' if first_line else 'text, perhaps a script'}. The programs that a "
+        "script starts and the libraries that it loads are served too, but show only when it runs.",
         "Name each of them: `gpupool doctor PROGRAM`, `gpupool doctor LIBRARY.so`.",
     )
 
@@ -166,18 +168,18 @@ class _Survey:
 
     def _check_static_runtime(self, binary: Binary) -> Iterator[Finding]:
         user = binary.path.name
-        if static_runtime.is_stripped(binary):
+        if use := static_runtime.use_of(binary):
+            text = f"{user} has the runtime of CUDA {use.major} linked in, which will be redirected."
+            yield ok("runtime", text)
+            yield from self._check_calls(binary, use.entry_points, use.major)
+        elif static_runtime.is_stripped(binary):
             yield problem(
                 "runtime",
-                f"{user} has the CUDA runtime linked in, but is stripped of the symbols needed to serve it.",
+                f"{user} has an unknown release of the CUDA runtime linked in, and is stripped of the "
+                "symbols needed to serve it.",
                 "Use a copy that is not stripped (`strip --strip-debug` is fine), or build it with "
                 "`nvcc -cudart shared`.",
             )
-        elif major := static_runtime.major_version(binary):
-            yield ok(
-                "runtime", f"{user} has the runtime of CUDA {major} linked in, which will be redirected."
-            )
-            yield from self._check_calls(binary, static_runtime.entry_points_used(binary, major), major)
         else:
             yield problem("runtime", f"{user} has a runtime older than CUDA 12's linked in.", REBUILD)
 
@@ -207,6 +209,8 @@ def _check_loading(binary: Binary) -> Iterator[Finding]:
     if binary.has_loader and (changes_user or changes_group):
         text = f"{name} is set-user-ID or set-group-ID, so the loader keeps the shim out."
         yield problem("loading", text, "Run a copy of it without that mode.")
+    if binary.has_loader and ".so" not in name and not os.access(binary.path, os.X_OK):
+        yield problem("loading", f"{name} is not executable.", "Try `chmod +x`.")
     if binary.is_linked_statically and static_runtime.is_present(binary):
         text = f"{name} is linked wholly statically, so no loader brings the shim in."
         yield problem("loading", text, "Link it without `-static`.")

@@ -4,8 +4,9 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from gpupool.cudaspec import served
+from gpupool.cudaspec import layouts, served
 from gpupool.doctor.binary import Binary
 
 RUNTIME_TLS_ALIGNMENT = 4096
@@ -15,6 +16,11 @@ _INNER_FUNCTION = re.compile(r"libcudart_static_|__cudart\d")
 _RELATIVE = re.compile(
     rb"(?=([\xe8\xe9]|\x0f[\x80-\x8f]|\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d])(....))", re.DOTALL
 )
+
+
+class Use(NamedTuple):
+    major: int
+    entry_points: set[str]
 
 
 def is_present(binary: Binary) -> bool:
@@ -31,14 +37,31 @@ def is_stripped(binary: Binary) -> bool:
     return not (_defines(binary, "__cudaRegisterFatBinary") and _defines(binary, "cudaRuntimeGetVersion"))
 
 
-def major_version(binary: Binary) -> int | None:
-    """None for one that is older than 12."""
+def use_of(binary: Binary) -> Use | None:
+    """None for a runtime that is older than 12, or stripped and of an unknown release."""
+    if is_stripped(binary):
+        return _use_by_layout(binary)
+    major = _major_version(binary)
+    return Use(major, _entry_points_used(binary, major)) if major else None
+
+
+def _use_by_layout(binary: Binary) -> Use | None:
+    if not (found := layouts.recognise(binary.function_starts())):
+        return None
+    layout, base = found
+    entries = {base + offset: name for name, offset in layout.entries.items()}
+    references = _references(binary, set(entries))
+    used = {entries[target] for site, target in references if not base <= site < base + layout.size}
+    return Use(layout.version // 1000, used)
+
+
+def _major_version(binary: Binary) -> int | None:
     if _defines(binary, "cudaGetDeviceProperties_v2"):
         return 12
     return 13 if _defines(binary, "cudaLogsCurrent") else None
 
 
-def entry_points_used(binary: Binary, major: int) -> set[str]:
+def _entry_points_used(binary: Binary, major: int) -> set[str]:
     """All of them are linked in, so it takes a look at the code to tell which the program calls."""
     known = set(served.all_runtime_symbols(major))
     extent = [address for address, name in binary.functions if name in known]

@@ -49,6 +49,7 @@ class Report(Struct, tag=True):
     local_proof: str
     gpus: list[GpuReport]
     leases: list[str]  # the truth about what this node has granted
+    protocol: int = 1  # an agent that outlives a server's upgrade does not join again
 
 
 class Grant(Struct, tag=True):

@@ -1,5 +1,6 @@
 """Leases across silence, and across restarts of the agent and of the server."""
 
+import json
 import signal
 
 import pytest
@@ -75,3 +76,15 @@ def test_a_node_serves_without_its_server_and_finds_it_again(tmp_path):
         wait_until(node.online_gpus, "the node to be back")
         assert holder.state() == "running"
         assert node.lease().ask(KeepAlive) == Alive([])
+
+
+def test_a_record_from_before_self_tests_opens(new_node):
+    holder = new_node.join().lease()
+    new_node.agent.terminate()
+    new_node.agent.wait()
+    (path,) = new_node.home.rglob("record.json")
+    record = json.loads(path.read_text())
+    del record["failed_self_tests"]
+    path.write_text(json.dumps(record))
+    new_node.join()
+    assert holder.ask(KeepAlive) == Alive([])

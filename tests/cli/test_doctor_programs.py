@@ -10,6 +10,7 @@ import pytest
 from gpupool import native
 from gpupool.doctor.program import check_program
 from gpupool.errors import PoolError
+from tests.support.builds import strip_beyond_recognition
 from tools.toolkit import runtime_library
 
 # Declared by hand, so that no test here waits for nvcc. One call is made, and one only has its address taken.
@@ -68,8 +69,10 @@ def names(path):
         [STATIC_RUNTIME],
         [STATIC_RUNTIME, "-no-pie", "-fno-pie"],
         [STATIC_RUNTIME, *LIBRARY],
+        [STATIC_RUNTIME, "-s"],
+        [STATIC_RUNTIME, "-s", "-no-pie", "-fno-pie"],
     ],
-    ids=["shared", "static", "fixed address", "static in a library"],
+    ids=["shared", "static", "fixed address", "static in a library", "stripped", "stripped and fixed"],
 )
 def test_only_the_unserved_calls_of_the_programs_own_code_are_named(build, flags):
     assert names(build("program", USES_RUNTIME + CALLS_WORK, *flags)) == LACKING
@@ -86,8 +89,16 @@ def test_a_program_whose_calls_are_all_served_is_said_to_be_and_is_not_run(build
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_stripped_static_runtime_is_a_problem(build):
-    (finding,) = problems(build("program", USES_RUNTIME + CALLS_WORK, STATIC_RUNTIME, "-s"))
+def test_a_program_that_cannot_be_started_is_a_problem(build, tmp_path):
+    (program := build("program", "int main(void) {}")).chmod(0o644)
+    (script := tmp_path / "job").write_bytes(b"#!/bin/sh\r\n./program\r\n")
+    assert [finding.text for finding in problems(program)] == ["program is not executable."]
+    assert "Windows line ends" in problems(script)[0].text
+
+
+def test_a_stripped_static_runtime_of_an_unknown_release_is_a_problem(build, tmp_path):
+    program = build("program", USES_RUNTIME + CALLS_WORK, STATIC_RUNTIME)
+    (finding,) = problems(strip_beyond_recognition(program, tmp_path / "bare"))
     assert "stripped" in finding.text and "-cudart shared" in finding.advice
 
 

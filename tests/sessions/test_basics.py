@@ -39,10 +39,29 @@ def test_cuda_visible_devices_chooses_among_the_sessions_vgpus(pool, program):
     assert run.stdout.splitlines()[1:] == list(cases.values())
 
 
-def test_a_value_from_outside_that_hides_every_vgpu_is_pointed_out(pool, program):
-    result = pool.gpupool("run", "--", program("identities"), env={"CUDA_VISIBLE_DEVICES": "3"})
-    assert result.stdout == "cudaErrorNoDevice\n"
-    assert result.stderr.startswith("gpupool: CUDA_VISIBLE_DEVICES=3 hides all")
+@pytest.mark.parametrize(
+    ("value", "status", "complaint"),
+    [
+        ("3", "cudaErrorNoDevice", "=3 hides all"),
+        ("0", "cudaSuccess", "=0 hides some"),
+        ("GPU-deadbeef", "cudaErrorNoDevice", " names a GPU that this session does not have"),
+    ],
+)
+def test_a_value_from_outside_that_hides_vgpus_is_pointed_out(pool, program, value, status, complaint):
+    result = pool.gpupool("run", "--gpus", 2, program("identities"), env={"CUDA_VISIBLE_DEVICES": value})
+    assert result.stdout.split()[-1] == status
+    assert result.stderr.startswith(f"gpupool: CUDA_VISIBLE_DEVICES{complaint}")
+
+
+@only_on_the_cpu
+def test_a_uuid_that_was_read_before_a_move_still_chooses_its_vgpu(pool, program):
+    ids = {gpu["node"]: identity(gpu) for gpu in pool.gpus()}
+    read_uuid = "export CUDA_VISIBLE_DEVICES=$(nvidia-smi --query-gpu=uuid --format=csv,noheader)"
+    run = Run(pool, "sh", "-c", f'{read_uuid}; echo checkpoint; read -r _; "$0"', program("identities"))
+    run.at_checkpoint().move("local")
+    run.move("node3")
+    assert (run.finish(), run.stderr) == (0, "")
+    assert run.stdout.split() == ["checkpoint", ids["node3"], "cudaSuccess"]
 
 
 @only_on_the_cpu

@@ -18,6 +18,7 @@ from tests.support.builds import (
 from tools.toolkit import runtime_library
 
 BUILDS = ["static", "static-rdc-no-pie-per-thread", "shared-per-thread", "static-12", "shared-12-per-thread"]
+three_ways = pytest.mark.parametrize("way", ["local", "remote", "moved"])
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 
 
@@ -36,19 +37,25 @@ def plugin(folder):
     return build_static("plugin", folder / "libplugin.so", *LIBRARY)
 
 
-def run_moved(pool, device, *command):
-    """It starts on a remote GPU, and ends on the local one."""
-    run = Run(pool, *command).at_checkpoint()
-    run.move("local")
+@pytest.fixture(scope="session")
+def host(plugin, folder):
+    return build_static("plugin_host", folder / "host", "-Xlinker", plugin)
+
+
+def compare(pool, device, way, *command):
+    run = Run(pool, *command, node="node1" if way == "local" else "node2").at_checkpoint()
+    for to in ["local", "node3"] if way == "moved" else []:
+        run.move(to)
     run.finish_well()
     if device == "gpu":
         natively = subprocess.run(command, capture_output=True, text=True, input="", timeout=120)
         assert (run.stdout, run.stderr) == (natively.stdout, natively.stderr)
 
 
+@three_ways
 @pytest.mark.parametrize("build", BUILDS)
-def test_a_build_gives_its_native_results(pool, device, portable, build):
-    run_moved(pool, device, portable(build))
+def test_a_build_gives_its_native_results(pool, device, portable, build, way):
+    compare(pool, device, way, portable(build))
 
 
 def test_a_script_may_set_the_library_path_and_run_the_loader_by_hand(pool, portable):
@@ -57,9 +64,11 @@ def test_a_script_may_set_the_library_path_and_run_the_loader_by_hand(pool, port
     ).finish_well()
 
 
-def test_libraries_with_static_runtimes_are_linked_loaded_and_unloaded(pool, device, plugin, folder):
-    host = build_static("plugin_host", folder / "host", "-Xlinker", plugin)
-    run_moved(pool, device, host, *(shutil.copy(plugin, folder / f"copy{number}.so") for number in (1, 2)))
+@three_ways
+def test_libraries_with_static_runtimes_are_linked_loaded_and_unloaded(
+    pool, device, plugin, host, folder, way
+):
+    compare(pool, device, way, host, *(shutil.copy(plugin, folder / f"copy{number}.so") for number in (1, 2)))
 
 
 def test_python_loads_the_static_runtimes_of_two_versions(pool, plugin, folder):
@@ -80,7 +89,7 @@ def test_a_newer_runtimes_entry_point_is_refused_by_name(pool, portable, tmp_pat
 @pytest.mark.parametrize("build", ["static", "static-12"])
 def test_a_stripped_runtime_of_a_known_release_is_served(pool, device, portable, build, tmp_path):
     subprocess.run(["strip", portable(build), "-o", tmp_path / "bare"], check=True)
-    run_moved(pool, device, tmp_path / "bare")
+    compare(pool, device, "moved", tmp_path / "bare")
 
 
 def test_any_other_stripped_runtime_is_named_with_the_ways_out(pool, portable, tmp_path):

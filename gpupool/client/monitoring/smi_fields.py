@@ -200,11 +200,13 @@ UNREAD_FAMILIES = (
     ),
     *("temperature.gpu.tlimit", "temperature.memory", "utilization.jpeg", "utilization.ofa"),
 )
+UNREAD_UNITS = {"clocks.": "MHz", "power.draw.": "W", "utilization.": "%"}
 
 
 def find(name: str, about_gpus: bool) -> Field:
     if field := (GPU_FIELDS if about_gpus else PROCESS_FIELDS).get(name):
         return field
     if about_gpus and name.startswith(UNREAD_FAMILIES):
-        return Field(name, lambda _: None)
+        unit = next((unit for start, unit in UNREAD_UNITS.items() if name.startswith(start)), "")
+        return Field(name, lambda _: None, unit)
     raise Rejected(f'Field "{name}" is not a valid field to query.')

@@ -7,7 +7,7 @@ import msgspec
 from gpupool.control.ledger import sessions
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.models import Gpu, Lease, Node
-from gpupool.wire.nodes import MAX_REASON, Report
+from gpupool.wire.nodes import MAX_REASON, PROTOCOL, Report
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,11 @@ def inventory(report: Report) -> object:
 
 def flaw(report: Report) -> str | None:
     """Why a report cannot be stored, if it cannot."""
+    if report.protocol != PROTOCOL:
+        return (
+            f"its agent speaks protocol {report.protocol}, and the server {PROTOCOL}. "
+            "Install the server's version of gpupool there, and restart the agent"
+        )
     gpus = report.gpus
     texts = [report.host, report.local_proof, *(gpu.uuid for gpu in gpus), *(gpu.name for gpu in gpus)]
     if not all(len(text) <= _MAX_TEXT and text.isprintable() for text in texts):

@@ -28,10 +28,13 @@ class Agent:
     leases: dict[str, Grant | None] = field(default_factory=dict)
     refusal: str | None = None
     answers: bool = True
+    protocol: int = PROTOCOL
     asked_to_test: list[str] = field(default_factory=list)
 
     def report(self):
-        report = Report(f"{self.name}.test", 7000, f"proof of {self.name}", self.gpus, list(self.leases))
+        report = Report(
+            f"{self.name}.test", 7000, f"proof of {self.name}", self.gpus, list(self.leases), self.protocol
+        )
         async_to_sync(self.pool.controller.receive)(self.key, report)
 
     def lose_leases(self):

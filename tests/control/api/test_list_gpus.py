@@ -86,3 +86,10 @@ def test_a_flawed_report_is_ignored(owner, node1, gpus):
     node1.gpus = gpus
     node1.report()
     assert [gpu["uuid"] for gpu in ok(owner.get("gpus"))] == ["GPU-node1"]
+
+
+def test_an_agent_of_an_earlier_release_is_ignored_with_the_reason(owner, node1, caplog):
+    node1.gpus, node1.protocol = [GpuReport(0, "GPU-new", "Model A", "gpu", GIB)], 1
+    node1.report()
+    assert [gpu["uuid"] for gpu in ok(owner.get("gpus"))] == ["GPU-node1"]
+    assert "node1, because its agent speaks protocol 1" in caplog.text

@@ -175,7 +175,7 @@ class ScriptedAgent:
     def _take_turn(self, link: zmq.Socket):
         if not link.poll(100, zmq.POLLOUT):
             return
-        report = Report("127.0.0.1", 7000, self.local_proof, self.gpus, list(self.leases))
+        report = Report("127.0.0.1", 7000, self.local_proof, self.gpus, list(self.leases), PROTOCOL)
         try:
             link.send(msgspec.json.encode(report), zmq.NOBLOCK)
         except zmq.Again:

@@ -22,7 +22,8 @@ typedef enum {
   SAY_PAUSED,  // value: a PauseOutcome
   SAY_COMMIT,
   SAY_ABORT,
-  SAY_IMAGE,  // with a file: a step in rewriting an image, on a connection of its own
+  SAY_IMAGE,          // with a file: a step in rewriting an image, on a connection of its own
+  SAY_EARLIER_UUIDS,  // on one of its own too; the answer lists the GPUs that vGPUs have left
 } Saying;
 
 typedef struct {

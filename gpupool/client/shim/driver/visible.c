@@ -4,10 +4,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/session.h"
+#include "private.h"
 
 #define NONE (-1)
+#define MOST_EARLIER 256
+
+// gpupool/client/earlier_uuids.py has the other half.
+typedef struct {
+  CUuuid uuid;
+  int32_t number;
+} Identity;
 
 static int numbers[MAX_VGPUS];
 static _Atomic int count = NONE;  // until the choice is made, all are visible
@@ -25,11 +34,9 @@ CUdevice device_ordinal(const Vgpu *vgpu) {
   return vgpu->number;
 }
 
-// Only its executor knows a vGPU's UUID, so this starts it.
-static bool uuid_starts_with(CUdevice device, const char *digits, size_t length) {
-  CUuuid uuid;
+static bool uuid_starts_with(CUuuid uuid, const char *digits) {
+  size_t length = strcspn(digits, ", ");
   char text[2 * sizeof uuid.bytes + 1], *expected = text;
-  if (cuDeviceGetUuid_v2(&uuid, device)) return false;
   for (size_t i = 0; i < sizeof uuid.bytes; i++) sprintf(text + 2 * i, "%02x", (uint8_t)uuid.bytes[i]);
   for (size_t i = 0; i < length; i++)
     if (digits[i] != '-' && (!*expected || tolower((uint8_t)digits[i]) != *expected++)) return false;
@@ -43,18 +50,47 @@ static bool is_among(int number, const int *chosen, int chosen_count) {
 }
 
 // vGPUs may share a GPU, and so a UUID. Each mention of it then means the next of them.
+static int find_uuid(const Identity *identities, size_t length, const char *digits, int taken) {
+  int found = NONE;
+  for (const Identity *each = identities; each < identities + length; each++) {
+    if (!uuid_starts_with(each->uuid, digits)) continue;
+    found = each->number;
+    if (!is_among(found, numbers, taken)) break;
+  }
+  return found;
+}
+
+// Only its executor knows a vGPU's UUID, so this starts it.
+static size_t list_present(Identity *identities) {
+  size_t length = 0;
+  for (int number = 0; number < session.vgpu_count; number++)
+    if (!cuDeviceGetUuid_v2(&identities[length].uuid, number)) identities[length++].number = number;
+  return length;
+}
+
+// A script may have read a UUID before a move.
+static size_t list_earlier(Identity *identities, size_t room) {
+  int wrapper = session_connect();
+  bool asked = session_say(wrapper, SAY_EARLIER_UUIDS, 0, -1);
+  ssize_t size = asked ? TEMP_FAILURE_RETRY(read(wrapper, identities, room * sizeof *identities)) : 0;
+  close(wrapper);
+  return size > 0 ? size / sizeof *identities : 0;
+}
+
 static int named_by(const char *entry, int taken) {
   char *end;
   long number = strtol(entry, &end, 10);
   if (end > entry) return number >= 0 && number < session.vgpu_count ? number : NONE;
   entry += strspn(entry, " ");
   if (strncmp(entry, "GPU-", 4) && strncmp(entry, "CPU-", 4)) return NONE;
-  int found = NONE;
-  for (int each = 0; each < session.vgpu_count; each++) {
-    if (!uuid_starts_with(each, entry + 4, strcspn(entry + 4, ", "))) continue;
-    found = each;
-    if (!is_among(each, numbers, taken)) break;
-  }
+  Identity identities[MAX_VGPUS + MOST_EARLIER];
+  size_t length = list_present(identities);
+  length += list_earlier(identities + length, MOST_EARLIER);
+  int found = find_uuid(identities, length, entry + 4, taken);
+  if (found == NONE)
+    gpupool_complain(
+        "CUDA_VISIBLE_DEVICES names a GPU that this session does not have. Unset it, or use the "
+        "numbers or UUIDs of `nvidia-smi -L` inside the session.");
   return found;
 }
 
