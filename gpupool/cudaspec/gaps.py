@@ -102,7 +102,8 @@ SERVED_IN_PART = {
     ),
     "Graphs": (
         "No conditional nodes, nor nodes for external semaphores or stream memory operations. Kernels cannot "
-        "launch or update graphs. An allocation node is for the current device alone"
+        "launch or update graphs. An allocation node is for the current device alone, and its graph holds "
+        "that memory for as long as it lives, without sharing it with other graphs"
     ),
     "Modules and libraries": "No JIT options that list symbols, and no tables of host functions and data",
     "Contexts and events": "No affinity or graphics parameters, and no interprocess events",

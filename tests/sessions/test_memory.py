@@ -5,13 +5,21 @@ import pytest
 from tests.sessions.runs import Run
 
 
-@pytest.mark.parametrize("name", ["managed", "mapped"])
+@pytest.mark.parametrize("name", ["managed", "mapped", "host_pointers"])
 def test_mirrors_are_right_where_linux_does_not_track_writes(pool, program, name):
     Run(pool, "env", "GPUPOOL_TRACK_WRITES=0", program(name)).finish_moved(["local", "node2"])
 
 
 def test_each_kind_of_memory_counts_against_the_limit_wherever_it_moves(pool, program):
     Run(pool, program("memory_limit"), options=["--memory", "64M"]).finish_moved(["local", "node2"])
+
+
+def test_a_stream_reuses_what_it_has_freed_behind_a_host_function(pool, program):
+    Run(pool, program("held_frees"), options=["--memory", "64M"]).finish_well()
+
+
+def test_graphs_and_blocking_copies_order_two_gpus(pool, program):
+    Run(pool, program("ordered_by_two"), node=None, options=["--gpus", 2]).finish_moved(["node3", "local"])
 
 
 def test_two_gpus_share_managed_and_mapped_memory(pool, program):

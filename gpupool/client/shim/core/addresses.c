@@ -12,6 +12,7 @@ struct PageLockedSpan page_locked_span = {.lowest = UINT64_MAX};
 static void note_page_locked(const Allocation *added) {
   Range range = added->range;
   page_locked_span.count++;
+  page_locked_span.newest = added->number;
   if (added->type != MEMORY_REGISTERED) return;
   if (range.start < page_locked_span.lowest) page_locked_span.lowest = range.start;
   if (range.start + range.size > page_locked_span.highest)

@@ -60,11 +60,13 @@ Allocation *address_list(size_t *count);
 // How much page-locked memory there is, and what all the registered part lies between.
 extern struct PageLockedSpan {
   _Atomic uint64_t count, lowest, highest;
+  _Atomic uint64_t newest;  // the number of an allocation
 } page_locked_span;
 
-// Whether this word points into page-locked memory. Quick for most words that do not.
+// Whether this word points into page-locked memory, or just past its end. Quick for most words that do not.
 static inline bool address_points_to_host(uint64_t word, Allocation *target) {
   bool may =
-      word - ARENA < PINNED_SIZE || (word < page_locked_span.highest && word >= page_locked_span.lowest);
-  return may && !address_find(word, 1, target) && is_page_locked(target);
+      word - ARENA < PINNED_SIZE || (word <= page_locked_span.highest && word >= page_locked_span.lowest);
+  return may && ((!address_find(word, 1, target) && is_page_locked(target)) ||
+                 (!address_find(word - 1, 1, target) && is_page_locked(target)));
 }

@@ -30,6 +30,9 @@ void pinned_thaw(void) { pthread_mutex_unlock(&lock); }
 
 static Range pages_of(Range range) { return (Range){range.start, round_up(range.size, PAGE)}; }
 
+// With a gap after it, so that a pointer just past its end is not the start of another.
+static Range claim_of(Range range) { return (Range){range.start, round_up(range.size + 1, PAGE)}; }
+
 static CUresult share(Channel *channel, Range pages) {
   return channel->facts.shares_pinned_memory ? send_gpPin(&channel->caller, pages.start, pages.size)
                                              : CUDA_SUCCESS;
@@ -54,13 +57,14 @@ CUresult pinned_adopt(Vgpu *vgpu) {
 }
 
 // A move holds the lock while it replaces a channel, so channels can be used here without their gates.
-static void discard(Range pages) {
+static void discard(Range range) {
+  Range pages = pages_of(range);
   for (int i = 0; i < adopted_count; i++)
     if (adopted[i]->channel->facts.shares_pinned_memory)
       send_gpUnpin(&adopted[i]->channel->caller, pages.start);
   space_keep_free(pages);
   fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, pages.start - ARENA, pages.size);
-  space_give(&space, pages);
+  space_give(&space, claim_of(range));
 }
 
 static CUresult provide(Range pages) {
@@ -81,13 +85,13 @@ CUresult pinned_allocate(Context *context, size_t size, unsigned flags, void **a
   TRY(vgpu_failure(context->vgpu));
   if (size / PAGE >= (size_t)sysconf(_SC_PHYS_PAGES)) return CUDA_ERROR_OUT_OF_MEMORY;
   pinned_freeze();
-  Range range = {space_take(&space, round_up(size, PAGE)), size};
+  Range range = {space_take(&space, claim_of((Range){0, size}).size), size};
   CUresult result = range.start ? provide(pages_of(range)) : CUDA_ERROR_OUT_OF_MEMORY;
   if (!result) result = address_add((Allocation){range, MEMORY_PINNED, context, .flags = flags});
   if (!result)
     *address = (void *)range.start;
   else if (range.start)
-    discard(pages_of(range));
+    discard(range);
   pinned_thaw();
   return result;
 }
@@ -98,7 +102,7 @@ CUresult pinned_free(void *address) {
   CUresult result = address_remove((uint64_t)address, MEMORY_PINNED, &freed);
   if (!result) {
     mirrors_remove(freed.range.start);
-    discard(pages_of(freed.range));
+    discard(freed.range);
   }
   pinned_thaw();
   return result;

@@ -4,9 +4,6 @@
 
 #include "mirrors/mirrors.h"
 
-// Looking through more would slow every copy down.
-#define MOST_LOOKED_THROUGH (64 << 10)
-
 CUresult place_find(Vgpu *vgpu, CUdeviceptr start, size_t size, Place *place) {
   Allocation allocation;
   TRY(address_find(start, size, &allocation));
@@ -38,11 +35,23 @@ CUresult place_for_kernels(Vgpu *vgpu, CUdeviceptr start, size_t size, CUdevicep
   return address_check(vgpu, start, size, 1);
 }
 
+// Where two registered ranges meet, a program that has asked for the second one's address means the first.
+static bool ends_the_range_before(uint64_t word, const Allocation *target) {
+  Allocation before;
+  return target->type == MEMORY_REGISTERED && word == target->range.start &&
+         mirrors_address_was_given(word) && !address_find(word - 1, 1, &before) &&
+         before.type == MEMORY_REGISTERED;
+}
+
 CUresult place_parameters(Vgpu *vgpu, uint64_t *words, size_t count) {
   Allocation target;
-  for (size_t i = 0; i < count; i++)
-    if (address_points_to_host(words[i], &target))
-      TRY(reach(vgpu, &target, words[i], (CUdeviceptr *)&words[i]));
+  for (size_t i = 0; i < count; i++) {
+    if (!address_points_to_host(words[i], &target)) continue;
+    bool is_end = words[i] == target.range.start + target.range.size;
+    CUdeviceptr there;
+    TRY(reach(vgpu, &target, words[i] - is_end, &there));
+    if (!ends_the_range_before(words[i], &target)) words[i] = there + is_end;
+  }
   return CUDA_SUCCESS;
 }
 

@@ -2,6 +2,9 @@
 #pragma once
 #include "addresses.h"
 
+// Looking through more of an upload for pointers would slow every copy down.
+#define MOST_LOOKED_THROUGH (64 << 10)
+
 typedef struct {
   Vgpu *vgpu;           // whose executor holds them; null if only the program does
   CUdeviceptr address;  // as that executor knows them

@@ -7,7 +7,9 @@
 #include "backlog.h"
 #include "core/mirrors/mirrors.h"
 #include "core/places.h"
+#include "core/session.h"
 #include "graphs/capture.h"
+#include "waits.h"
 
 #define BOUNCE_SIZE (16 << 20)
 // Up to here, CUDA takes pageable memory without waiting for the stream.
@@ -57,7 +59,7 @@ CUresult copy_perform(Stream stream, CUdeviceptr to, CUdeviceptr from, size_t si
   // Work that the stream's own executor cannot do keeps its place by holding up the host.
   bool out_of_stream = worker != vgpu || (origin.vgpu && origin.vgpu != worker);
   if (out_of_stream) {
-    TRY(stream_drain(stream));
+    TRY(stream_settle(stream));
     stream.id = 0;
     blocking = true;
   }
@@ -129,12 +131,18 @@ static CUresult submit_staged(Stream stream, const CopyWork *copy) {
   return result;
 }
 
+static CUresult await_owner(Stream stream, CUdeviceptr address) {
+  Allocation memory;
+  return address_find(address, 1, &memory) ?: wait_if_foreign(stream, &memory);
+}
+
 static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream handle, Manner manner) {
   Stream stream;
   CopyWork work;
   TRY(stream_resolve(handle, &stream));
   if (!size) return CUDA_SUCCESS;
   TRY(describe(to, from, size, manner, &work));
+  if (manner & BLOCKING && session.vgpu_count > 1) TRY(await_owner(stream, to) ?: await_owner(stream, from));
   if (backlog_holds_stream(stream) && can_be_staged(&work)) return submit_staged(stream, &work);
   return work_submit(stream, &work.work);
 }
@@ -181,5 +189,8 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext destination, CUdeviceptr fr
 
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext destination, CUdeviceptr from, CUcontext source,
                       size_t size) {
-  return cuMemcpyPeerAsync(to, destination, from, source, size, NULL);
+  Context *context;
+  TRY(context_find(destination, &context));
+  TRY(context_find(source, &context));
+  return cuMemcpyDtoD_v2(to, from, size);
 }

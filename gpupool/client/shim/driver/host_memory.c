@@ -103,5 +103,7 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *there, void *address, unsigne
   TRY(address_find((uint64_t)address, 1, &allocation));
   if (!there || flags || allocation.type == MEMORY_PAGEABLE || is_on_device(&allocation))
     return CUDA_ERROR_INVALID_VALUE;
-  return place_for_kernels(context->vgpu, (uint64_t)address, 1, there);
+  TRY(place_for_kernels(context->vgpu, (uint64_t)address, 1, there));
+  mirrors_note_address_given((uint64_t)address);
+  return CUDA_SUCCESS;
 }

@@ -37,6 +37,13 @@ static CUresult await_stream(Stream stream) {
   return CUDA_SUCCESS;
 }
 
+CUresult wait_if_foreign(Stream stream, const Allocation *memory) {
+  if (!is_on_device(memory) || memory->context->vgpu == stream.context->vgpu) return CUDA_SUCCESS;
+  Stream both[] = {stream, {memory->context, 0}};
+  for (int i = 0; i < 2; i++) TRY(backlog_await_stream(both[i]) ?: stream_settle(both[i]));
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxSynchronize_v2(CUcontext handle) {
   Context *context;
   TRY(handle ? context_find(handle, &context) : context_current(&context));
@@ -90,7 +97,7 @@ CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) 
   TRY(capture_allows_event_timing(first));
   TRY(capture_allows_event_timing(last));
   if (backlog_holds_event(first) || backlog_holds_event(last)) return CUDA_ERROR_NOT_READY;
-  return forward_cuEventElapsedTime_v2(milliseconds, start, end);
+  return forward_cuEventElapsedTime_v2(milliseconds, start, end) ?: mirrors_pull(context->vgpu);
 }
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {

@@ -1,7 +1,10 @@
 // The program's waits and queries. Once one finds work finished, host memory shows what that work did.
 #pragma once
+#include "core/addresses.h"
 #include "work.h"
 
 CUresult wait_for_device(Vgpu *vgpu);
+// Before a blocking copy. If the memory is another vGPU's, the copy follows the default streams of both.
+CUresult wait_if_foreign(Stream stream, const Allocation *memory);
 // For all that the process has used, but for this one, if any. Their errors are left for their own calls.
 void wait_for_other_devices(const Vgpu *vgpu);

@@ -24,6 +24,8 @@ CUresult work_submit(Stream stream, const Work *work) {
   return capture_claims(stream, work, &result) ? result : work_enqueue(stream, work);
 }
 
+CUresult stream_settle(Stream stream) { return stream_drain(stream) ?: mirrors_pull(stream.context->vgpu); }
+
 CUresult stream_drain(Stream stream) {
   ENTER(channel, stream.context->vgpu);
   return send_cuStreamSynchronize(&channel->caller, stream.id);

@@ -59,6 +59,7 @@ typedef struct {
 typedef struct {
   Work work;
   CUdeviceptr address;
+  uint64_t ticket;  // of pooled memory that its stream may reuse already
 } FreeWork;
 
 // A null handle is the legacy stream, or the thread's own during a _ptsz or _ptds call.
@@ -67,6 +68,8 @@ CUresult stream_resolve(CUstream handle, Stream *stream);
 bool stream_is_blocking(Stream stream);
 // For a `perform`: waits for all that the stream's executor has been sent for it.
 CUresult stream_drain(Stream stream);
+// The same, before work that goes on elsewhere: mirrors then show what the stream did.
+CUresult stream_settle(Stream stream);
 
 CUresult work_submit(Stream stream, const Work *work);
 // The same for work that no capture may take, such as a graph's own nodes.

@@ -34,17 +34,21 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyK
   return report(copy(to, from, size, kind, &stream));
 }
 
+static int check_peers(int destination, int source) {
+  CUdevice device;
+  TRY(bind_context());
+  return cuDeviceGet(&device, destination) ?: cuDeviceGet(&device, source);
+}
+
 cudaError_t cudaMemcpyPeerAsync(void *to, int destination, const void *from, int source, size_t size,
                                 cudaStream_t stream) {
-  CUdevice device;
-  REQUIRE(bind_context());
-  REQUIRE(cuDeviceGet(&device, destination));
-  REQUIRE(cuDeviceGet(&device, source));
+  REQUIRE(check_peers(destination, source));
   return cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, stream);
 }
 
 cudaError_t cudaMemcpyPeer(void *to, int destination, const void *from, int source, size_t size) {
-  return cudaMemcpyPeerAsync(to, destination, from, source, size, NULL);
+  REQUIRE(check_peers(destination, source));
+  return cudaMemcpy(to, from, size, cudaMemcpyDeviceToDevice);
 }
 
 cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream) {

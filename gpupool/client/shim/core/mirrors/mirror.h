@@ -5,7 +5,8 @@
 typedef struct {
   // The pages as both sides last knew them. A byte that differs from it is one that its side has changed.
   char *twin;
-  uint64_t *written;  // a bit for each page that may differ, if writes are tracked
+  uint64_t *written;       // a bit for each page that may differ, if writes are tracked
+  uint64_t newest_sought;  // page-locked allocation, when all pages were last searched for pointers
   bool is_open, is_open_at_destination;
 } Replica;
 
@@ -14,7 +15,7 @@ typedef struct Mirror {
   Range pages;  // that hold them
   Range there;  // those pages at the executors; empty until that is settled
   MemoryType type;
-  bool is_tracked, is_retired;
+  bool is_tracked, is_retired, address_was_given;
   Replica replicas[MAX_VGPUS];
   struct Mirror *next;
 } Mirror;

@@ -175,6 +175,21 @@ bool mirrors_has(uint64_t address) {
   return has;
 }
 
+void mirrors_note_address_given(uint64_t address) {
+  pthread_mutex_lock(&mirrors_lock);
+  Mirror *mirror = mirror_at(address);
+  if (mirror) mirror->address_was_given = true;
+  pthread_mutex_unlock(&mirrors_lock);
+}
+
+bool mirrors_address_was_given(uint64_t address) {
+  pthread_mutex_lock(&mirrors_lock);
+  const Mirror *mirror = mirror_at(address);
+  bool was_given = mirror && mirror->address_was_given;
+  pthread_mutex_unlock(&mirrors_lock);
+  return was_given;
+}
+
 bool mirrors_locate(Vgpu *vgpu, uint64_t address, CUdeviceptr *there) {
   if (!first_mirror) return false;
   pthread_mutex_lock(&mirrors_lock);

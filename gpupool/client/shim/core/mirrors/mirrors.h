@@ -10,6 +10,9 @@ CUresult mirrors_add(Vgpu *vgpu, Range bytes, MemoryType type);
 // Stops, if a mirror starts here. No work that uses it may be under way.
 void mirrors_remove(uint64_t start);
 bool mirrors_has(uint64_t address);
+// The program has been told where kernels find this memory.
+void mirrors_note_address_given(uint64_t address);
+bool mirrors_address_was_given(uint64_t address);
 // Where the vGPU's executor has this byte, if it has a replica of it.
 bool mirrors_locate(Vgpu *vgpu, uint64_t address, CUdeviceptr *there);
 

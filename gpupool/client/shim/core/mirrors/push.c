@@ -22,21 +22,22 @@ static uint8_t nonzero_bytes(uint64_t word) {
 }
 
 // A kernel can follow a pointer from this memory to more.
-static CUresult mirror_what_it_points_to(const MirrorChange *change) {
-  for (size_t i = 0; i < MIRROR_WORDS; i++) {
+static CUresult mirror_what_it_points_to(const uint64_t *page) {
+  for (size_t i = 0; page_locked_span.count && i < MIRROR_WORDS; i++) {
     Allocation target;
-    uint64_t word = change->page.words[i];
-    if (address_points_to_host(word, &target) && !mirror_meant_by(word))
+    if (address_points_to_host(page[i], &target) && !mirror_meant_by(target.range.start))
       TRY(mirror_create(target.range, target.type));
   }
   return CUDA_SUCCESS;
 }
 
 // Only the mirror's own bytes are read: its first and last pages may hold anything else.
-static CUresult push_page(Channel *channel, Mirror *mirror, Replica *replica, uint64_t offset) {
+static CUresult push_page(Channel *channel, Mirror *mirror, Replica *replica, uint64_t offset,
+                          bool seeks_anyway) {
   uint64_t page = mirror->pages.start + offset, *twin = (uint64_t *)(replica->twin + offset);
   Range own = range_common(mirror->bytes, (Range){page, MIRROR_PAGE});
-  if (!memcmp((char *)own.start, (char *)twin + (own.start - page), own.size)) return CUDA_SUCCESS;
+  if (!memcmp((char *)own.start, (char *)twin + (own.start - page), own.size))
+    return seeks_anyway ? mirror_what_it_points_to(twin) : CUDA_SUCCESS;
   MirrorChange *change = &batch[batched++];
   change->page.address = mirror->there.start + offset;
   if (own.size < MIRROR_PAGE) memcpy(change->page.words, twin, MIRROR_PAGE);
@@ -44,7 +45,7 @@ static CUresult push_page(Channel *channel, Mirror *mirror, Replica *replica, ui
   for (size_t i = 0; i < MIRROR_WORDS; i++)
     change->changed[i] = nonzero_bytes(change->page.words[i] ^ twin[i]);
   memcpy(twin, change->page.words, MIRROR_PAGE);
-  CUresult result = mirror_what_it_points_to(change);
+  CUresult result = mirror_what_it_points_to(twin);
   return batched == MAX_CHANGES_IN_A_RECORD ? send_batch(channel) ?: result : result;
 }
 
@@ -61,12 +62,16 @@ static CUresult push_mirror(Channel *channel, Mirror *mirror, Replica *replica) 
   TRY(channel_await_downloads(channel, mirror->bytes));
   if (mirror->is_tracked) mirror->is_tracked = tracking_take_written(mirror->pages, note_written, mirror);
   uint64_t pages = mirror->pages.size / MIRROR_PAGE;
+  // A pointer that was written again, unchanged, may now lead to a new allocation.
+  uint64_t newest = page_locked_span.newest;
+  bool seeks_anyway = mirror->is_tracked || replica->newest_sought != newest;
+  replica->newest_sought = newest;
   for (uint64_t first = 0; first < pages; first += 64) {
     uint64_t *written = &replica->written[first / 64];
     if (!mirror->is_tracked) *written = ~0ULL;
     for (; *written; *written &= *written - 1) {
       uint64_t page = first + __builtin_ctzll(*written);
-      if (page < pages) TRY(push_page(channel, mirror, replica, page * MIRROR_PAGE));
+      if (page < pages) TRY(push_page(channel, mirror, replica, page * MIRROR_PAGE, seeks_anyway));
     }
   }
   return CUDA_SUCCESS;

@@ -7,6 +7,7 @@
 #include "core/mirrors/mirrors.h"
 #include "core/places.h"
 #include "driver/copies.h"
+#include "driver/waits.h"
 
 // An end of a copy, where it lies just now.
 typedef struct {
@@ -110,7 +111,7 @@ static CUresult copy_between(Stream writer, BoxSide to, Stream reader, BoxSide f
 
 // Work that the stream's own executor cannot do keeps its place by holding up the host.
 static CUresult copy_out_of_stream(Stream stream, Located to, Located from, Extent extent) {
-  TRY(stream_drain(stream));
+  TRY(stream_settle(stream));
   Stream writer = {&(Context){.vgpu = to.vgpu}, 0}, reader = {&(Context){.vgpu = from.vgpu}, 0};
   if (!to.vgpu && !from.vgpu)
     copy_on_host(to.side, from.side, extent);
@@ -125,6 +126,14 @@ static CUresult copy_out_of_stream(Stream stream, Located to, Located from, Exte
   return to.vgpu || from.vgpu ? stream_drain(to.vgpu ? writer : reader) : CUDA_SUCCESS;
 }
 
+static CUresult look_for_pointers(Vgpu *vgpu, BoxSide host, Extent extent) {
+  if (extent_bytes(extent) > MOST_LOOKED_THROUGH) return CUDA_SUCCESS;
+  for (BoxPart row = {0}; row.z < extent.depth; row.z++)
+    for (row.y = 0; row.y < extent.height; row.y++)
+      TRY(place_look_for_pointers(vgpu, (void *)side_of_part(host, row).address, extent.width));
+  return CUDA_SUCCESS;
+}
+
 static CUresult copy_box(Stream stream, Box box, bool blocking) {
   if (is_packed(box.to.side, box.extent) && is_packed(box.from.side, box.extent))
     return copy_perform(stream, box.to.side.address, box.from.side.address, box.to.span, blocking);
@@ -133,6 +142,7 @@ static CUresult copy_box(Stream stream, Box box, bool blocking) {
   Located to, from;
   TRY(locate(own, &box.to, &to));
   TRY(locate(own, &box.from, &from));
+  if (to.vgpu && !from.vgpu) TRY(look_for_pointers(to.vgpu, from.side, box.extent));
   if (to.vgpu == own && from.vgpu == own)
     TRY(copy_in_executor(stream, to.side, from.side, box.extent));
   else if (to.vgpu == own && !from.vgpu)
@@ -175,6 +185,9 @@ static CUresult submit(const CUDA_MEMCPY3D *copy, CUstream handle, bool synchron
   TRY(stream_resolve(handle, &stream));
   TRY(describe(copy, synchronous, &work));
   if (!copy->WidthInBytes || !copy->Height || !copy->Depth) return CUDA_SUCCESS;
+  Box box;
+  if (synchronous)
+    TRY(box_find(copy, &box) ?: wait_if_foreign(stream, &box.to.memory) ?: wait_if_foreign(stream, &box.from.memory));
   return work_submit(stream, &work.work);
 }
 

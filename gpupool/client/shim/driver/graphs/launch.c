@@ -17,9 +17,9 @@ typedef struct {
 static CUresult perform_foreign(const Work *work, Stream stream) {
   const ForeignWork *foreign = (const ForeignWork *)work;
   Stream there = {foreign->context, 0};
-  TRY(stream_drain(stream));
-  TRY(foreign->inner->perform(foreign->inner, there));
-  return stream_drain(there);
+  TRY(stream_settle(stream));
+  TRY(work_perform(there, foreign->inner));
+  return stream_settle(there);
 }
 
 static CUresult enqueue_foreign(const Task *task, Stream stream) {

@@ -72,7 +72,11 @@ static CUresult allocate(ManagedVariable *fresh, Vgpu *vgpu, size_t total) {
   CUdeviceptr start;
   TRY(backstage_find(vgpu, &backstage));
   TRY(cuCtxPushCurrent_v2(backstage->handle));
+  // A module's first use may fall in a capture, which forbids only the program's own allocations.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  cuThreadExchangeStreamCaptureMode(&mode);
   CUresult result = cuMemAllocManaged(&start, total, ATTACH_GLOBAL);
+  cuThreadExchangeStreamCaptureMode(&mode);
   cuCtxPopCurrent_v2(NULL);
   TRY(result);
   fresh->allocated_in = backstage;

@@ -12,12 +12,13 @@ struct Piece {
   Range range;
   uint64_t asked_for;
   atomic_bool is_freed;
-  uint64_t freed_at;  // zero once no work uses it
+  uint64_t freed_at;  // a ticket until its free is performed, then a moment, and zero once no work uses it
   void *freed_in;     // the stream's handle
   Piece *next;
 };
 
 static _Atomic uint64_t last_moment, pieces_kept;
+static _Atomic uint64_t last_ticket = 1ULL << 63;  // later than any moment
 
 static void gauge_add(Gauge *gauge, uint64_t size) {
   gauge->now += size;
@@ -67,10 +68,10 @@ bool pools_give_back(Vgpu *vgpu) {
 }
 
 // A null stream means that no work uses it.
-static void keep(Piece *piece, const Stream *stream) {
+static void keep(Piece *piece, const Stream *stream, uint64_t ticket) {
   pthread_mutex_lock(&pools_lock);
   Pool *pool = piece->pool;
-  piece->freed_at = stream ? ++last_moment : 0;
+  piece->freed_at = ticket;
   piece->freed_in = stream ? handle_of_stream(*stream) : NULL;
   piece->next = pool->kept;
   pool->kept = piece;
@@ -86,7 +87,7 @@ static CUresult release(CUdeviceptr start) {
   Piece *piece = allocation.owner;
   if (allocation.release != release || atomic_exchange(&piece->is_freed, true))
     return CUDA_ERROR_INVALID_VALUE;
-  keep(piece, NULL);
+  keep(piece, NULL, 0);
   return CUDA_SUCCESS;
 }
 
@@ -163,14 +164,25 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream handle) {
   return allocate(pool, stream, size, address);
 }
 
+// Its stream may have taken the piece again by now.
+static CUresult redeem_ticket(const Work *work, Stream stream) {
+  (void)stream;
+  pthread_mutex_lock(&pools_lock);
+  for (Pool *pool = first_pool; pool; pool = pool->next) {
+    Piece *piece = pool->kept;
+    while (piece && piece->freed_at != ((const FreeWork *)work)->ticket) piece = piece->next;
+    if (piece) piece->freed_at = ++last_moment;
+  }
+  pthread_mutex_unlock(&pools_lock);
+  return CUDA_SUCCESS;
+}
+
 static CUresult perform_free(const Work *work, Stream stream) {
   Allocation allocation;
   TRY(address_find(((const FreeWork *)work)->address, 1, &allocation));
-  bool is_pooled = allocation.release == release,
-       is_in_order = is_pooled && allocation.context->vgpu == stream.context->vgpu;
-  if (!is_in_order) TRY(stream_drain(stream));
-  if (!is_pooled) return heap_free(allocation.range.start);
-  keep(allocation.owner, is_in_order ? &stream : NULL);
+  TRY(stream_drain(stream));
+  if (allocation.release != release) return heap_free(allocation.range.start);
+  keep(allocation.owner, NULL, 0);
   return CUDA_SUCCESS;
 }
 
@@ -182,11 +194,15 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   if (!address) return CUDA_SUCCESS;
   TRY(allocation_find_freeable(address, &allocation));
   if (allocation.type == MEMORY_MANAGED) return CUDA_ERROR_NOT_SUPPORTED;
-  FreeWork work = {{WORK_FREE, sizeof work, .perform = perform_free}, address};
+  FreeWork work = {{WORK_FREE, sizeof work, .perform = perform_free}, address, 0};
   if (capture_claims(stream, &work.work, &result)) return result;
   if (allocation.release && allocation.release != release)
     return allocation.release(address);  // a graph's, which keeps it
   if (allocation.release && atomic_exchange(&((Piece *)allocation.owner)->is_freed, true))
     return CUDA_ERROR_INVALID_VALUE;
+  if (allocation.release && allocation.context->vgpu == stream.context->vgpu) {
+    work.work.perform = redeem_ticket;
+    keep(allocation.owner, &stream, work.ticket = ++last_ticket);
+  }
   return work_enqueue(stream, &work.work);
 }

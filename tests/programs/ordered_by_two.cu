@@ -1,0 +1,65 @@
+// Work on two devices that only a graph, or a blocking copy between them, puts in order.
+#include <unistd.h>
+
+#include "graph_checks.h"
+
+static cudaStream_t streams[2];
+static long *on_device[2];
+
+static void take_turns_in_a_graph(long *number) {
+  cudaGraph_t graph;
+  CHECK(cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeRelaxed));
+  for (int turn = 0; turn < 3; turn++) {
+    CHECK(cudaSetDevice(turn % 2));
+    append<<<1, 1, 0, streams[turn % 2]>>>(number, turn + 1);
+    cudaEvent_t done = new_event();
+    CHECK(cudaEventRecord(done, streams[turn % 2]));
+    if (turn < 2) CHECK(cudaStreamWaitEvent(streams[1 - turn % 2], done));
+  }
+  CHECK(cudaStreamEndCapture(streams[0], &graph));
+  cudaGraphExec_t executable = instantiate(graph);
+  for (long first : {7, 8}) {
+    *number = first;
+    CHECK(cudaGraphLaunch(executable, streams[0]));
+    CHECK(cudaStreamSynchronize(streams[0]));
+    EXPECT(*number == 1000 * first + 123);
+  }
+}
+
+template <typename Copy>
+static void copy_from_first_to_second(long *managed, int current, Copy copy) {
+  *managed = 0;
+  CHECK(cudaSetDevice(0));
+  CHECK(cudaLaunchHostFunc(streams[0], [](void *) { usleep(50000); }, nullptr));
+  for (long *number : {on_device[0], managed}) append<<<1, 1, 0, streams[0]>>>(number, 4);
+  CHECK(cudaSetDevice(current));
+  CHECK(copy());
+  CHECK(cudaSetDevice(1));
+  for (long *number : {on_device[1], managed}) append<<<1, 1>>>(number, 5);
+  EXPECT_NUMBER(on_device[1], 45);
+  EXPECT(*managed == 45);
+  CHECK(cudaSetDevice(0));
+  take(on_device[0]);
+}
+
+int main() {
+  long *managed, *mapped;
+  for (int device : {1, 0}) {
+    CHECK(cudaSetDevice(device));
+    streams[device] = new_stream(cudaStreamDefault);
+    on_device[device] = new_numbers(4);
+  }
+  CHECK(cudaMallocManaged(&managed, sizeof *managed));
+  CHECK(cudaHostAlloc(&mapped, sizeof *mapped, cudaHostAllocMapped | cudaHostAllocPortable));
+  for (int current : {0, 1}) {
+    long *to = on_device[1], *from = on_device[0];
+    take_turns_in_a_graph(managed);
+    take_turns_in_a_graph(mapped);
+    copy_from_first_to_second(managed, current, [&] { return cudaMemcpyPeer(to, 1, from, 0, 8); });
+    copy_from_first_to_second(managed, current, [&] { return cudaMemcpy(to, from, 8, cudaMemcpyDefault); });
+    copy_from_first_to_second(managed, current,
+                              [&] { return cudaMemcpy2D(to, 16, from, 16, 8, 2, cudaMemcpyDefault); });
+    checkpoint();
+  }
+  puts("ok");
+}
