@@ -6,9 +6,9 @@ import uuid
 from contextlib import suppress
 
 from gpupool.client.attachment import MESSAGE
+from gpupool.client.monitoring.cards import Card
 from gpupool.client.vgpu import Vgpu
 from gpupool.errors import PoolError
-from gpupool.wire.leases import ReadFacts, Readings
 
 # shim/driver/visible.c has the other half.
 _ENTRY = struct.Struct("<16sI")
@@ -21,9 +21,8 @@ class EarlierUuids:
 
     def note(self, vgpu: Vgpu) -> None:
         """Before a move. If the agent does not answer, the move says so."""
-        agent = vgpu.lease.agent
         with suppress(PoolError, ValueError):
-            text = str(agent.ask(ReadFacts(*agent.proof), Readings).values.get("uuid"))
+            text = str(Card(vgpu).read("uuid"))
             entry = _ENTRY.pack(uuid.UUID(text.removeprefix("GPU-")).bytes, vgpu.number)
             self._entries = list(dict.fromkeys([entry, *self._entries]))[:_MOST]
 

@@ -110,19 +110,10 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 
 static CUresult submit_kernel(CUgraphNode node, CUstream stream) {
   const CUDA_KERNEL_NODE_PARAMS_v3 *given = &node->given.kernel;
-  CUlaunchConfig config = {given->gridDimX,
-                           given->gridDimY,
-                           given->gridDimZ,
-                           given->blockDimX,
-                           given->blockDimY,
-                           given->blockDimZ,
-                           given->sharedMemBytes,
-                           stream,
-                           NULL,
-                           0};
   void *extra[] = {(void *)LAUNCH_PARAM_BUFFER_POINTER, node->parameters, (void *)LAUNCH_PARAM_BUFFER_SIZE,
                    &node->parameters_size, (void *)LAUNCH_PARAM_END};
-  return cuLaunchKernelEx(&config, given->func, NULL, extra);
+  return cuLaunchKernel(given->func, given->gridDimX, given->gridDimY, given->gridDimZ, given->blockDimX,
+                        given->blockDimY, given->blockDimZ, given->sharedMemBytes, stream, NULL, extra);
 }
 
 static CUresult submit_fill(const CUDA_MEMSET_NODE_PARAMS_v2 *fill, CUstream stream) {

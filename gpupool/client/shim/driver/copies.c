@@ -7,7 +7,6 @@
 #include "backlog.h"
 #include "core/mirrors/mirrors.h"
 #include "core/places.h"
-#include "core/session.h"
 #include "graphs/capture.h"
 #include "waits.h"
 
@@ -16,6 +15,10 @@
 #define MAX_STAGED (64 << 10)
 
 typedef enum { ANYWHERE, TO_DEVICE = 1, FROM_DEVICE = 2, BLOCKING = 4 } Manner;
+
+typedef struct {
+  Allocation target, origin;
+} Ends;
 
 typedef struct {
   CopyWork copy;
@@ -88,23 +91,24 @@ static CUresult perform(const Work *work, Stream stream) {
   return has_waited ? mirrors_pull(stream.context->vgpu) : CUDA_SUCCESS;
 }
 
-static CUresult describe(CUdeviceptr to, CUdeviceptr from, size_t size, Manner manner, CopyWork *copy) {
-  Allocation target, origin;
+static CUresult describe(CUdeviceptr to, CUdeviceptr from, size_t size, Manner manner, Ends *ends,
+                         CopyWork *copy) {
+  Allocation *target = &ends->target, *origin = &ends->origin;
   *copy = (CopyWork){{WORK_COPY, sizeof *copy, .perform = perform}, to, from, size};
   if (!size) return CUDA_SUCCESS;
-  TRY(address_find(to, size, &target));
-  TRY(address_find(from, size, &origin));
-  if ((manner & TO_DEVICE && target.type == MEMORY_PAGEABLE) ||
-      (manner & FROM_DEVICE && origin.type == MEMORY_PAGEABLE))
+  TRY(address_find(to, size, target));
+  TRY(address_find(from, size, origin));
+  if ((manner & TO_DEVICE && target->type == MEMORY_PAGEABLE) ||
+      (manner & FROM_DEVICE && origin->type == MEMORY_PAGEABLE))
     return CUDA_ERROR_INVALID_VALUE;
-  copy->work.uses_pageable = target.type == MEMORY_PAGEABLE || origin.type == MEMORY_PAGEABLE;
+  copy->work.uses_pageable = target->type == MEMORY_PAGEABLE || origin->type == MEMORY_PAGEABLE;
   // No copy from device memory to device memory waits.
-  copy->work.blocking = manner & BLOCKING && !(is_on_device(&target) && is_on_device(&origin));
+  copy->work.blocking = manner & BLOCKING && !(is_on_device(target) && is_on_device(origin));
   return CUDA_SUCCESS;
 }
 
 CUresult copy_describe(CUdeviceptr to, CUdeviceptr from, size_t size, CopyWork *copy) {
-  return describe(to, from, size, ANYWHERE, copy);
+  return describe(to, from, size, ANYWHERE, &(Ends){0}, copy);
 }
 
 static CUresult perform_staged(const Work *work, Stream stream) {
@@ -131,18 +135,14 @@ static CUresult submit_staged(Stream stream, const CopyWork *copy) {
   return result;
 }
 
-static CUresult await_owner(Stream stream, CUdeviceptr address) {
-  Allocation memory;
-  return address_find(address, 1, &memory) ?: wait_if_foreign(stream, &memory);
-}
-
 static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream handle, Manner manner) {
   Stream stream;
+  Ends ends;
   CopyWork work;
   TRY(stream_resolve(handle, &stream));
   if (!size) return CUDA_SUCCESS;
-  TRY(describe(to, from, size, manner, &work));
-  if (manner & BLOCKING && session.vgpu_count > 1) TRY(await_owner(stream, to) ?: await_owner(stream, from));
+  TRY(describe(to, from, size, manner, &ends, &work));
+  if (manner & BLOCKING) TRY(wait_for_owners(stream, &ends.target, &ends.origin));
   if (backlog_holds_stream(stream) && can_be_staged(&work)) return submit_staged(stream, &work);
   return work_submit(stream, &work.work);
 }
@@ -179,18 +179,19 @@ CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUs
   return copy(to, from, size, stream, TO_DEVICE | FROM_DEVICE);
 }
 
+static CUresult check_peers(CUcontext destination, CUcontext source) {
+  Context *context;
+  return context_find(destination, &context) ?: context_find(source, &context);
+}
+
 CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext destination, CUdeviceptr from, CUcontext source,
                            size_t size, CUstream stream) {
-  Context *context;
-  TRY(context_find(destination, &context));
-  TRY(context_find(source, &context));
+  TRY(check_peers(destination, source));
   return cuMemcpyDtoDAsync_v2(to, from, size, stream);
 }
 
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext destination, CUdeviceptr from, CUcontext source,
                       size_t size) {
-  Context *context;
-  TRY(context_find(destination, &context));
-  TRY(context_find(source, &context));
+  TRY(check_peers(destination, source));
   return cuMemcpyDtoD_v2(to, from, size);
 }

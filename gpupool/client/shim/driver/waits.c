@@ -37,11 +37,15 @@ static CUresult await_stream(Stream stream) {
   return CUDA_SUCCESS;
 }
 
-CUresult wait_if_foreign(Stream stream, const Allocation *memory) {
+static CUresult wait_if_foreign(Stream stream, const Allocation *memory) {
   if (!is_on_device(memory) || memory->context->vgpu == stream.context->vgpu) return CUDA_SUCCESS;
   Stream both[] = {stream, {memory->context, 0}};
   for (int i = 0; i < 2; i++) TRY(backlog_await_stream(both[i]) ?: stream_settle(both[i]));
   return CUDA_SUCCESS;
+}
+
+CUresult wait_for_owners(Stream stream, const Allocation *to, const Allocation *from) {
+  return wait_if_foreign(stream, to) ?: wait_if_foreign(stream, from);
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext handle) {

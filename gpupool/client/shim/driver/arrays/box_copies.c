@@ -164,30 +164,29 @@ static CUresult perform(const Work *work, Stream stream) {
   return has_waited ? mirrors_pull(stream.context->vgpu) : CUDA_SUCCESS;
 }
 
-static CUresult describe(const CUDA_MEMCPY3D *copy, bool synchronous, BoxCopyWork *work) {
-  Box box;
+static CUresult describe(const CUDA_MEMCPY3D *copy, bool synchronous, Box *box, BoxCopyWork *work) {
   if (!copy) return CUDA_ERROR_INVALID_VALUE;
-  TRY(box_find(copy, &box));
+  TRY(box_find(copy, box));
   *work = (BoxCopyWork){{.kind = WORK_COPY_3D, .size = sizeof *work, .perform = perform}, *copy};
-  if (box_is_empty(&box)) return CUDA_SUCCESS;
-  work->work.uses_pageable = box.to.memory.type == MEMORY_PAGEABLE || box.from.memory.type == MEMORY_PAGEABLE;
-  work->work.blocking = synchronous && !(is_on_device(&box.to.memory) && is_on_device(&box.from.memory));
+  if (box_is_empty(box)) return CUDA_SUCCESS;
+  const Allocation *to = &box->to.memory, *from = &box->from.memory;
+  work->work.uses_pageable = to->type == MEMORY_PAGEABLE || from->type == MEMORY_PAGEABLE;
+  work->work.blocking = synchronous && !(is_on_device(to) && is_on_device(from));
   return CUDA_SUCCESS;
 }
 
 CUresult box_copy_describe(const CUDA_MEMCPY3D *copy, BoxCopyWork *work) {
-  return describe(copy, false, work);
+  return describe(copy, false, &(Box){0}, work);
 }
 
 static CUresult submit(const CUDA_MEMCPY3D *copy, CUstream handle, bool synchronous) {
   Stream stream;
+  Box box;
   BoxCopyWork work;
   TRY(stream_resolve(handle, &stream));
-  TRY(describe(copy, synchronous, &work));
-  if (!copy->WidthInBytes || !copy->Height || !copy->Depth) return CUDA_SUCCESS;
-  Box box;
-  if (synchronous)
-    TRY(box_find(copy, &box) ?: wait_if_foreign(stream, &box.to.memory) ?: wait_if_foreign(stream, &box.from.memory));
+  TRY(describe(copy, synchronous, &box, &work));
+  if (box_is_empty(&box)) return CUDA_SUCCESS;
+  if (synchronous) TRY(wait_for_owners(stream, &box.to.memory, &box.from.memory));
   return work_submit(stream, &work.work);
 }
 

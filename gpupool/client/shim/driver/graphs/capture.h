@@ -8,6 +8,7 @@ bool capture_claims(Stream stream, const Work *work, CUresult *result);
 void capture_note_record(ObjectId event);
 // Work that is refused ruins the capture that it was meant for. Returns `error`.
 CUresult capture_note_failure(Stream stream, CUresult error);
+// Before an event is timed. A refusal leaves the capture sound.
 CUresult capture_allows_event_timing(ObjectId event);
 // Before a wait or a query. One that is forbidden ruins the capture.
 CUresult capture_allows_stream_wait(Stream stream);
