@@ -52,9 +52,12 @@ def warn_of_hidden_vgpus(count: int) -> None:
     """A value from outside the session was often meant for this machine's own GPUs."""
     value = os.environ.get("CUDA_VISIBLE_DEVICES", "")
     entries = [entry.strip() for entry in value.split(",")]
-    if not all(re.fullmatch("[0-9]{1,9}", entry) for entry in entries):
-        return
-    if (shown := len(list(takewhile(lambda entry: int(entry) < count, entries)))) < count:
+    shown = len(
+        list(takewhile(lambda entry: re.fullmatch("[0-9]{1,9}", entry) and int(entry) < count, entries))
+    )
+    # What a UUID names is for the shim to say.
+    goes_on = shown < len(entries) and entries[shown].startswith(("GPU-", "CPU-"))
+    if entries[0].isdecimal() and shown < count and not goes_on:
         print(
             f"gpupool: CUDA_VISIBLE_DEVICES={value} hides {'some' if shown else 'all'} of the session's "
             "vGPUs, which are numbered from 0. Unset it, or change --gpus.",

@@ -1,6 +1,7 @@
 """What programs take for granted: which devices they see, finding calls by name, idling and exiting."""
 
 import json
+import re
 import subprocess
 import sys
 import uuid
@@ -40,16 +41,17 @@ def test_cuda_visible_devices_chooses_among_the_sessions_vgpus(pool, program):
 
 
 @pytest.mark.parametrize(
-    ("value", "status", "complaint"),
+    ("value", "output", "complaint"),
     [
         ("3", "cudaErrorNoDevice", "=3 hides all"),
-        ("0", "cudaSuccess", "=0 hides some"),
+        ("3,", "cudaErrorNoDevice", "=3, hides all"),
+        ("0", "[0-9a-f]{32} cudaSuccess", "=0 hides some"),
         ("GPU-deadbeef", "cudaErrorNoDevice", " names a GPU that this session does not have"),
     ],
 )
-def test_a_value_from_outside_that_hides_vgpus_is_pointed_out(pool, program, value, status, complaint):
+def test_a_value_from_outside_that_hides_vgpus_is_pointed_out(pool, program, value, output, complaint):
     result = pool.gpupool("run", "--gpus", 2, program("identities"), env={"CUDA_VISIBLE_DEVICES": value})
-    assert result.stdout.split()[-1] == status
+    assert re.fullmatch(f"{output}\n", result.stdout)
     assert result.stderr.startswith(f"gpupool: CUDA_VISIBLE_DEVICES{complaint}")
 
 
