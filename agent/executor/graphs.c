@@ -10,34 +10,23 @@
 #include "process.h"
 #include "senders.h"
 
-// In place of the driver's graph, where it will not build one.
-#define UNBUILDABLE ((void *)1)
-
-// One node of a plan, with all that it names looked up.
-typedef struct {
-  CUgraphNodeParams given;
-  size_t parameter_bytes;
-  void *extra[5];
-} Resolved;
-
-static CUresult resolve_kernel(const PlanNode *node, Resolved *resolved) {
+static CUresult resolve_kernel(const PlanNode *node, CUDA_KERNEL_NODE_PARAMS_v3 *given) {
   Object *function;
   TRY(journal_find(node->kernel.function, KIND_FUNCTION, &function));
   const unsigned *grid = node->kernel.shape.grid, *block = node->kernel.shape.block;
-  resolved->parameter_bytes = node->parameter_bytes;
-  void *extra[] = {EXTRA_BUFFER_POINTER, (void *)(node + 1), EXTRA_BUFFER_SIZE, &resolved->parameter_bytes,
-                   NULL};
-  memcpy(resolved->extra, extra, sizeof extra);
-  resolved->given.kernel =
-      (CUDA_KERNEL_NODE_PARAMS_v3){function->real,
-                                   grid[0],
-                                   grid[1],
-                                   grid[2],
-                                   block[0],
-                                   block[1],
-                                   block[2],
-                                   node->kernel.shape.shared_bytes,
-                                   .extra = node->parameter_bytes ? resolved->extra : NULL};
+  *given = (CUDA_KERNEL_NODE_PARAMS_v3){
+      function->real, grid[0],  grid[1],  grid[2],
+      block[0],       block[1], block[2], .sharedMemBytes = node->kernel.shape.shared_bytes};
+  return CUDA_SUCCESS;
+}
+
+// The driver will not make a node cooperative if its parameters came packed.
+static CUresult point_to_parameters(const PlanNode *node, CUfunction function, void **parameters) {
+  for (size_t i = 0, offset, size; !driver.cuFuncGetParamInfo(function, i, &offset, &size); i++) {
+    if (i == MAX_KERNEL_PARAMETERS || !range_holds((Range){0, node->parameter_bytes}, offset, size))
+      return CUDA_ERROR_INVALID_VALUE;
+    parameters[i] = (char *)(node + 1) + offset;
+  }
   return CUDA_SUCCESS;
 }
 
@@ -66,15 +55,15 @@ static CUresult resolve_fill(Fill fill, CUDA_MEMSET_NODE_PARAMS_v2 *given) {
   return CUDA_SUCCESS;
 }
 
-static CUresult resolve(const PlanNode *node, Resolved *resolved) {
-  memset(&resolved->given, 0, sizeof resolved->given);
-  switch (resolved->given.type = node->type) {
+static CUresult resolve(const PlanNode *node, CUgraphNodeParams *given) {
+  memset(given, 0, sizeof *given);
+  switch (given->type = node->type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-      return resolve_kernel(node, resolved);
+      return resolve_kernel(node, &given->kernel);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-      return resolve_copy(node, &resolved->given.memcpy);
+      return resolve_copy(node, &given->memcpy);
     case CU_GRAPH_NODE_TYPE_MEMSET:
-      return resolve_fill(node->fill, &resolved->given.memset);
+      return resolve_fill(node->fill, &given->memset);
     default:
       return node->type == CU_GRAPH_NODE_TYPE_EMPTY ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
   }
@@ -100,13 +89,16 @@ CUresult serve_gpAddGraph(Object *graph, uint64_t flags, const void *plan, size_
 
 static CUresult add_node(CUgraph graph, const PlanNode *node, const CUgraphNode *earlier,
                          CUgraphNode *added) {
-  Resolved resolved;
-  TRY(resolve(node, &resolved));
+  CUgraphNodeParams given;
+  void *parameters[MAX_KERNEL_PARAMETERS];
+  TRY(resolve(node, &given));
+  if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
+    TRY(point_to_parameters(node, given.kernel.func, given.kernel.kernelParams = parameters));
   CUgraphNode *dependencies = allocate((node->dependency_count + 1ULL) * sizeof *dependencies);
   for (uint32_t i = 0; i < node->dependency_count; i++)
     dependencies[i] = earlier[plan_node_dependencies(node)[i]];
   CUresult result = driver.cuGraphAddNode_v2(added, graph, node->dependency_count ? dependencies : NULL, NULL,
-                                             node->dependency_count, &resolved.given);
+                                             node->dependency_count, &given);
   free(dependencies);
   if (result || node->type != CU_GRAPH_NODE_TYPE_KERNEL) return result;
   CUlaunchAttribute attributes[OPTION_LIMIT];
@@ -129,43 +121,22 @@ static CUresult build(const char *plan, size_t size, uint64_t flags, CUgraphExec
   return result;
 }
 
-static CUresult launch_node(const PlanNode *node, CUstream stream) {
-  Resolved resolved;
-  Object *function;
-  const CUDA_MEMCPY3D *copy = &resolved.given.memcpy.copyParams;
-  switch (node->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL:
-      TRY(journal_find(node->kernel.function, KIND_FUNCTION, &function));
-      return serve_gpLaunchWithOptions(function, node->kernel.shape, node->kernel.options, stream, node + 1,
-                                       node->parameter_bytes);
-    case CU_GRAPH_NODE_TYPE_MEMCPY:
-      TRY(resolve(node, &resolved));
-      return serve_gpCopy(copy->dstDevice, copy->srcDevice, copy->WidthInBytes, stream);
-    case CU_GRAPH_NODE_TYPE_MEMSET:
-      return serve_gpFill(node->fill, stream);
-    default:
-      return CUDA_SUCCESS;
-  }
-}
-
 CUresult serve_gpLaunchGraph(Object *graph, CUstream stream) {
   const Arguments_gpAddGraph *added = (const Arguments_gpAddGraph *)(graph->creation + 1);
   const char *plan = CREATION_BYTES(graph, gpAddGraph);
   // What it names may have gone since it was built.
   EACH_NODE(node, plan, added->size) {
-    Resolved resolved;
-    TRY(resolve(node, &resolved));
+    CUgraphNodeParams given;
+    TRY(resolve(node, &given));
   }
   if (!graph->real) {
     CUgraphExec built;
-    graph->real = build(plan, added->size, added->flags, &built) ? UNBUILDABLE : built;
+    TRY(build(plan, added->size, added->flags, &built));
+    graph->real = built;
   }
-  if (graph->real != UNBUILDABLE) return driver.cuGraphLaunch(graph->real, stream);
-  // The driver's graphs refuse some work that its streams take, such as our cooperative launches.
-  EACH_NODE(node, plan, added->size) TRY(launch_node(node, stream));
-  return CUDA_SUCCESS;
+  return driver.cuGraphLaunch(graph->real, stream);
 }
 
 CUresult serve_gpRemoveGraph(Object *graph) {
-  return graph->real && graph->real != UNBUILDABLE ? driver.cuGraphExecDestroy(graph->real) : CUDA_SUCCESS;
+  return graph->real ? driver.cuGraphExecDestroy(graph->real) : CUDA_SUCCESS;
 }

@@ -63,6 +63,19 @@ static void cooperate() {
   CHECK(cudaLaunchKernelEx(&config, rotate, values));
   CHECK(cudaMemcpy(host, values, blocks * sizeof *host, cudaMemcpyDeviceToHost));
   for (int i = 0; i < blocks; i++) EXPECT(host[i] == (i + 2 * ROUNDS) % blocks);
+
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  cudaLaunchConfig_t captured = config;
+  captured.stream = cudaStreamPerThread;
+  CHECK(cudaStreamBeginCapture(captured.stream, cudaStreamCaptureModeGlobal));
+  CHECK(cudaLaunchKernelEx(&captured, rotate, values));
+  CHECK(cudaStreamEndCapture(captured.stream, &graph));
+  CHECK(cudaGraphInstantiate(&executable, graph));
+  CHECK(cudaGraphLaunch(executable, nullptr));
+  CHECK(cudaMemcpy(host, values, blocks * sizeof *host, cudaMemcpyDeviceToHost));
+  for (int i = 0; i < blocks; i++) EXPECT(host[i] == (i + 3 * ROUNDS) % blocks);
+
   config.gridDim.x++;
   SHOW(cudaLaunchKernelEx(&config, rotate, values));
   CHECK(cudaLaunchCooperativeKernel((void *)ask_for_grid, 1, 1, arguments));

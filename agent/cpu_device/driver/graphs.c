@@ -10,6 +10,7 @@
 struct CUgraphNode_st {
   CUgraphNode next;
   CUgraphNodeParams given;
+  CUlaunchAttribute cooperative;
   size_t parameters_size;
   uint8_t parameters[];
 };
@@ -80,8 +81,9 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
   CUlaunchAttribute attribute = {.id = id, .value = *value};
   bool cooperative = false;
   TRY(read_attributes(&attribute, 1, &cooperative));
-  // An H100's driver, too, will not run the executor's graphs with such a node.
-  return cooperative ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+  REQUIRE_VALID(!cooperative || !node->given.kernel.extra);  // as NVIDIA's driver does
+  if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) node->cooperative = attribute;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *instantiated, CUgraph graph, unsigned long long flags) {
@@ -112,8 +114,10 @@ static CUresult submit_kernel(CUgraphNode node, CUstream stream) {
   const CUDA_KERNEL_NODE_PARAMS_v3 *given = &node->given.kernel;
   void *extra[] = {(void *)LAUNCH_PARAM_BUFFER_POINTER, node->parameters, (void *)LAUNCH_PARAM_BUFFER_SIZE,
                    &node->parameters_size, (void *)LAUNCH_PARAM_END};
-  return cuLaunchKernel(given->func, given->gridDimX, given->gridDimY, given->gridDimZ, given->blockDimX,
-                        given->blockDimY, given->blockDimZ, given->sharedMemBytes, stream, NULL, extra);
+  CUlaunchConfig config = {
+      given->gridDimX,  given->gridDimY,       given->gridDimZ, given->blockDimX,   given->blockDimY,
+      given->blockDimZ, given->sharedMemBytes, stream,          &node->cooperative, 1};
+  return cuLaunchKernelEx(&config, given->func, NULL, extra);
 }
 
 static CUresult submit_fill(const CUDA_MEMSET_NODE_PARAMS_v2 *fill, CUstream stream) {

@@ -1,5 +1,6 @@
 """Numba: its kernels and arrays, all kinds of host memory, streams and threads."""
 
+import re
 import warnings
 
 import numpy as np
@@ -96,6 +97,6 @@ for bad in (lambda: cuda.device_array(1 << 46, np.uint8), lambda: add[1, 2048](a
     try:
         bad()
     except Exception as error:
-        print("refused:", *{word.strip(":[].,") for word in str(error).split() if "CUDA_ERROR" in word})
+        print("refused:", re.search(r"CUDA_ERROR_\w+", str(error))[0])
 same(array.copy_to_host(), start + 3)
 print("ok")

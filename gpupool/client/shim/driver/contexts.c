@@ -82,6 +82,11 @@ static void deactivate(Context *context) {
   if (!--active_contexts[context->vgpu->number]) settings_restore(context->vgpu);
 }
 
+static void reset_primary(Counted *primary) {
+  deactivate(&primary->context);
+  primary->context.flags = 0;
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
   Vgpu *vgpu;
   Counted *primary;
@@ -103,7 +108,7 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   TRY(find_primary(device, &vgpu, &primary));
   pthread_mutex_lock(&primaries_lock);
   bool retained = primary->users;
-  if (retained && !--primary->users) deactivate(&primary->context);
+  if (retained && !--primary->users) reset_primary(primary);
   pthread_mutex_unlock(&primaries_lock);
   return retained ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
@@ -113,8 +118,7 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
   Counted *primary;
   TRY(find_primary(device, &vgpu, &primary));
   pthread_mutex_lock(&primaries_lock);
-  deactivate(&primary->context);
-  primary->context.flags = 0;
+  reset_primary(primary);
   pthread_mutex_unlock(&primaries_lock);
   return CUDA_SUCCESS;
 }

@@ -35,11 +35,6 @@ CUresult bind_context(void) {
   return cuCtxGetDevice(&device) == CUDA_SUCCESS ? CUDA_SUCCESS : bind_primary(chosen_device);
 }
 
-// The runtime's contexts always map host memory.
-static CUresult set_flags(int device, unsigned flags) {
-  return cuDevicePrimaryCtxSetFlags_v2(device, flags & ~CU_CTX_MAP_HOST);
-}
-
 cudaError_t cudaGetDevice(int *device) {
   REQUIRE(cuInit(0));
   if (!device) return report(cudaErrorInvalidValue);
@@ -52,7 +47,7 @@ cudaError_t cudaSetDevice(int device) { return report(bind_primary(device)); }
 cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
   enum { FLAGS_ARE_VALID = 1 };
   REQUIRE(flags & ~FLAGS_ARE_VALID ? CUDA_ERROR_INVALID_VALUE : cuInit(0));
-  if (flags) REQUIRE(set_flags(device, device_flags));
+  if (flags) REQUIRE(cuDevicePrimaryCtxSetFlags_v2(device, device_flags));
   return report(retain_primary(device));
 }
 
@@ -67,33 +62,31 @@ cudaError_t cudaSetValidDevices(int *devices, int count) {
   return cudaSuccess;
 }
 
-static CUresult other_device(int peer) {
+static CUresult check_peer(int peer) {
   CUdevice checked;
   TRY(bind_context());
-  TRY(cuDeviceGet(&checked, peer));
-  return peer == current_device() ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+  return cuDeviceGet(&checked, peer);
 }
 
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
-  REQUIRE(other_device(peer));
+  REQUIRE(check_peer(peer));
   return report(flags ? cudaErrorInvalidValue : cudaErrorPeerAccessUnsupported);
 }
 
 cudaError_t cudaDeviceDisablePeerAccess(int peer) {
-  REQUIRE(other_device(peer));
+  REQUIRE(check_peer(peer));
   return report(cudaErrorPeerAccessNotEnabled);
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
   REQUIRE(cuInit(0));
-  return report(set_flags(current_device(), flags));
+  return report(cuDevicePrimaryCtxSetFlags_v2(current_device(), flags));
 }
 
 cudaError_t cudaGetDeviceFlags(unsigned *flags) {
   int active;
   REQUIRE(cuInit(0));
   if (cuCtxGetFlags(flags)) REQUIRE(cuDevicePrimaryCtxGetState(current_device(), flags, &active));
-  *flags |= CU_CTX_MAP_HOST;
   return cudaSuccess;
 }
 
