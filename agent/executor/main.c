@@ -14,6 +14,7 @@
 #include "ledger.h"
 #include "memory.h"
 #include "output.h"
+#include "own_kernels.h"
 #include "process.h"
 #include "transfers.h"
 
@@ -48,6 +49,7 @@ int main(int count, char **arguments) {
   ledger_open();
   output_capture();
   driver_start();
+  own_kernels_load();
   memory_start();
   dispatch_start();
 

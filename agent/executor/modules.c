@@ -5,7 +5,6 @@
 
 #include "driver.h"
 #include "jit.h"
-#include "own_kernels.h"
 #include "process.h"
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
@@ -27,7 +26,6 @@ bool image_ends_in_time(const char *image, size_t size) {
 CUresult serve_gpLoadModule(Object *module, JitOptions given, const void *image, size_t size) {
   Jit jit;
   CUresult result = jit_open(&jit, given);
-  if (!result) result = own_kernels_load();
   if (!result && !image_ends_in_time(image, size)) result = CUDA_ERROR_INVALID_IMAGE;
   if (!result)
     result = driver.cuModuleLoadDataEx((CUmodule *)&module->real, image, jit.count, jit.options, jit.values);

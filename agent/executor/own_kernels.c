@@ -1,7 +1,5 @@
 #include "own_kernels.h"
 
-#include <pthread.h>
-
 #include "driver.h"
 
 #define EMBED(name, path)   \
@@ -22,10 +20,4 @@ static CUresult load(void) {
   return driver.cuModuleGetFunction(&own_kernels.apply, mirrors, "apply");
 }
 
-CUresult own_kernels_load(void) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  pthread_mutex_lock(&lock);
-  CUresult result = own_kernels.apply ? CUDA_SUCCESS : load();
-  pthread_mutex_unlock(&lock);
-  return result;
-}
+void own_kernels_load(void) { insist(load(), "load its own kernels"); }

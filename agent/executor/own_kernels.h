@@ -1,5 +1,5 @@
 // The executor's own kernels. The driver places each module after those before it, so every executor loads
-// these ahead of the program's, whose variables and functions then lie alike at both ends of a move.
+// these first of all. The program's variables and functions then lie alike at both ends of a move.
 #pragma once
 #include "records.h"
 
@@ -9,5 +9,4 @@ typedef struct {
 
 extern OwnKernels own_kernels;
 
-// Does nothing after the first time.
-CUresult own_kernels_load(void);
+void own_kernels_load(void);

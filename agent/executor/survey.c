@@ -13,10 +13,7 @@ static CUresult launch(SurveyOrder order, unsigned blocks, CUstream stream) {
                                packed);
 }
 
-CUresult survey_prepare(void) {
-  TRY(own_kernels_load());
-  return launch((SurveyOrder){0}, 1, gpu.own_stream);
-}
+CUresult survey_prepare(void) { return launch((SurveyOrder){0}, 1, gpu.own_stream); }
 
 static CUresult run(SurveyOrder order, const Range *ranges, SurveyFindings *findings) {
   TRY(driver.cuMemsetD8Async(order.findings, 0, sizeof *findings, NULL));
@@ -38,7 +35,6 @@ CUresult survey_memory(Digest key, const Range *ranges, size_t count, Digest *di
     order.lowest = ranges[0].start;
     order.highest = ranges[count - 1].start + ranges[count - 1].size;
   }
-  TRY(own_kernels_load());
   TRY(driver.cuMemAlloc_v2(&order.findings, sizeof findings + count * sizeof *ranges));
   order.ranges = order.findings + sizeof findings;
   CUresult result = run(order, ranges, &findings);

@@ -3,6 +3,11 @@
 
 using Word = unsigned long long;
 
+// Unused. The driver keeps small variables together, in blocks that it takes when the first are loaded. With
+// these as the first, the blocks' places do not depend on what the program does before it loads a module.
+__device__ char first_global;
+__constant__ char first_constant;
+
 static __device__ Word scramble(Word x) {
   x = (x ^ x >> 32) * 0x9e3779b97f4a7c15ULL;
   x = (x ^ x >> 29) * 0xd6e8feb86659fd93ULL;

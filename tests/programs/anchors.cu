@@ -22,11 +22,16 @@ __global__ void ask(Shape *shape, int *out) { *out = shape->corners(); }
 
 int main(int, char **arguments) {
   auto is = [&](const char *name) { return !strcmp(arguments[1], name); };
-  bool is_given = is("given") || is("given-before-managed");
+  bool is_given = !strncmp(arguments[1], "given", 5);
   static int *table[1 << 17];
   int **slot, *out, *address = nullptr, found;
   CHECK(cudaMalloc(&slot, sizeof table));
   CHECK(cudaMalloc(&out, sizeof *out));
+  if (is("given-after-streams")) {
+    cudaStream_t streams[40];
+    for (auto &stream : streams) CHECK(cudaStreamCreate(&stream));
+    for (auto stream : streams) CHECK(cudaStreamDestroy(stream));
+  }
   if (is("stored")) store_address<<<1, 1>>>(slot);
   if (is("virtual")) build<<<1, 1>>>((Shape *)slot);
   if (is_given) CHECK(cudaGetSymbolAddress((void **)&address, variable));

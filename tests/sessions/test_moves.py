@@ -128,7 +128,9 @@ def test_a_program_that_ends_during_a_move_leaves_nothing_behind(pool, program):
     assert run.stderr == ""
 
 
-@pytest.mark.parametrize("anchor", ["stored", "given", "given-before-managed", "virtual"])
+@pytest.mark.parametrize(
+    "anchor", ["stored", "given", "given-before-managed", "given-after-streams", "virtual"]
+)
 def test_addresses_of_module_variables_outlast_a_move(pool, program, anchor):
     run = Run(pool, program("anchors"), anchor).at_checkpoint()
     for to in ["local", "node3", "node2"]:

@@ -31,7 +31,6 @@ static CUresult launch(CUfunction kernel, uint64_t pages, void *order, size_t si
 static CUresult start(void) {
   CUdeviceptr granted;
   Range staged = {STAGE, (sizeof *stage / MIRROR_PAGE + 1) * MIRROR_PAGE};
-  TRY(own_kernels_load());
   TRY(driver.cuMemAddressReserve(&granted, HASHES_SIZE + BLOCK_ALIGNMENT, BLOCK_ALIGNMENT, HASHES, 0));
   if (granted != HASHES || !layout_claim(staged)) return CUDA_ERROR_OUT_OF_MEMORY;
   TRY(memory_back((Range){TALLY, BLOCK_ALIGNMENT}, NULL));
