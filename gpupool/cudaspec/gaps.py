@@ -113,9 +113,10 @@ SERVED_IN_PART = {
 # The state that keeps a vGPU from moving, and why.
 UNMOVABLE = {
     "The address of a module variable is held, and the variable lies elsewhere at the destination": (
-        "The driver chooses these addresses. They are normally the same, but can differ after a module was "
-        "unloaded, or between driver versions. Held means given out by `cudaGetSymbolAddress` or "
-        "`cuModuleGetGlobal`, or found in GPU memory. String literals and vtables are variables too"
+        "The driver chooses these addresses. They are normally the same, but can differ once variables "
+        "exceed 2 MiB in all, after a module was unloaded, or between driver versions. Held means given out "
+        "by `cudaGetSymbolAddress` or `cuModuleGetGlobal`, or found in GPU memory. String literals and "
+        "vtables are variables too"
     ),
     "A texture or surface object cannot get the same handle at the destination": (
         "Kernels read these handles from memory, and the driver chooses them"

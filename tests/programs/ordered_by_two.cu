@@ -1,4 +1,5 @@
 // Work on two devices that only a graph, or a blocking copy between them, puts in order.
+#include <cuda.h>
 #include <unistd.h>
 
 #include "graph_checks.h"
@@ -42,6 +43,41 @@ static void copy_from_first_to_second(long *managed, int current, Copy copy) {
   take(on_device[0]);
 }
 
+template <typename Copy>
+static void copy_between_non_blocking_streams(int current, Copy copy) {
+  cudaStream_t own[2];
+  for (int device : {1, 0}) {
+    CHECK(cudaSetDevice(device));
+    own[device] = new_stream();
+    CHECK(cudaLaunchHostFunc(own[device], [](void *) { usleep(50000); }, nullptr));
+    append<<<1, 1, 0, own[device]>>>(on_device[device], device ? 9 : 4);
+  }
+  CHECK(cudaSetDevice(current));
+  CHECK(copy());
+  for (int device : {1, 0}) {
+    CHECK(cudaSetDevice(device));
+    append<<<1, 1, 0, own[device]>>>(on_device[device], 5 + device);
+    EXPECT_NUMBER(on_device[device], 45 + device);
+  }
+}
+
+static void copy_between_peers(int current) {
+  CUcontext contexts[2];
+  for (int device : {0, 1}) CHECK(cuDevicePrimaryCtxRetain(&contexts[device], device));
+  long *to = on_device[1], *from = on_device[0];
+  cudaMemcpy3DPeerParms box = {nullptr, {}, {from, 16, 8, 1}, 0, nullptr, {}, {to, 16, 8, 1}, 1, {8, 1, 1}};
+  CUDA_MEMCPY3D_PEER row = {};
+  row.srcMemoryType = row.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  row.srcDevice = (CUdeviceptr)from, row.srcContext = contexts[0];
+  row.dstDevice = (CUdeviceptr)to, row.dstContext = contexts[1];
+  row.WidthInBytes = 8, row.Height = row.Depth = 1;
+  copy_between_non_blocking_streams(current, [&] { return cudaMemcpyPeer(to, 1, from, 0, 8); });
+  copy_between_non_blocking_streams(current, [&] { return cudaMemcpy3DPeer(&box); });
+  copy_between_non_blocking_streams(current, [&] { return cuMemcpy3DPeer(&row); });
+  copy_between_non_blocking_streams(
+      current, [&] { return cuMemcpyPeer(row.dstDevice, contexts[1], row.srcDevice, contexts[0], 8); });
+}
+
 int main() {
   long *managed, *mapped;
   for (int device : {1, 0}) {
@@ -59,6 +95,7 @@ int main() {
     copy_from_first_to_second(managed, current, [&] { return cudaMemcpy(to, from, 8, cudaMemcpyDefault); });
     copy_from_first_to_second(managed, current,
                               [&] { return cudaMemcpy2D(to, 16, from, 16, 8, 2, cudaMemcpyDefault); });
+    copy_between_peers(current);
     checkpoint();
   }
   puts("ok");

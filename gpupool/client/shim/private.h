@@ -16,6 +16,12 @@ EXPORT CUresult gpupool_variable_alias(CUmodule module, const char *name, CUdevi
 EXPORT bool gpupool_module_is_loaded(CUmodule module);
 // Sets whether a null stream means this thread's own, and returns what it was.
 EXPORT bool gpupool_choose_default_stream(bool per_thread);
+// Waits for the work of these two devices, and of the current one.
+EXPORT CUresult gpupool_wait_for_peers(CUdevice destination, CUdevice source);
+
+// A copy between peers that names no stream is in order with all the streams, even non-blocking ones.
+#define SERIALISED(destination, source, copy) \
+  (gpupool_wait_for_peers(destination, source) ?: (CUresult)(copy) ?: gpupool_wait_for_peers(destination, source))
 
 #define NOT_SERVED(what)               \
   ({                                   \

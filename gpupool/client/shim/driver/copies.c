@@ -8,6 +8,7 @@
 #include "core/mirrors/mirrors.h"
 #include "core/places.h"
 #include "graphs/capture.h"
+#include "private.h"
 #include "waits.h"
 
 #define BOUNCE_SIZE (16 << 20)
@@ -192,6 +193,8 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext destination, CUdeviceptr fr
 
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext destination, CUdeviceptr from, CUcontext source,
                       size_t size) {
+  CUdevice target, origin;
   TRY(check_peers(destination, source));
-  return cuMemcpyDtoD_v2(to, from, size);
+  TRY(cuCtxGetDevice_v2(&target, destination) ?: cuCtxGetDevice_v2(&origin, source));
+  return SERIALISED(target, origin, cuMemcpyDtoD_v2(to, from, size));
 }

@@ -6,6 +6,8 @@
 #include "forwarders.h"
 #include "graphs/capture.h"
 #include "pools/pools.h"
+#include "private.h"
+#include "visible.h"
 
 // A kernel may be waiting for what the host has just written to mapped memory, so that goes first.
 #define RETURN_WAIT(vgpu, call)   \
@@ -27,6 +29,18 @@ void wait_for_other_devices(const Vgpu *vgpu) {
     Vgpu *other = vgpu_numbered(number);
     if (other != vgpu && other->attachment == CUDA_SUCCESS) wait_for_device(other);
   }
+}
+
+CUresult gpupool_wait_for_peers(CUdevice destination, CUdevice source) {
+  CUdevice current;
+  TRY(cuCtxGetDevice(&current));
+  for (CUdevice device = 0; device < visible_count(); device++) {
+    Vgpu *vgpu;
+    TRY(vgpu_find(device, &vgpu));
+    bool is_involved = device == current || device == destination || device == source;
+    if (is_involved && vgpu->attachment == CUDA_SUCCESS) TRY(wait_for_device(vgpu));
+  }
+  return CUDA_SUCCESS;
 }
 
 static CUresult await_stream(Stream stream) {

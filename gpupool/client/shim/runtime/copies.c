@@ -48,7 +48,7 @@ cudaError_t cudaMemcpyPeerAsync(void *to, int destination, const void *from, int
 
 cudaError_t cudaMemcpyPeer(void *to, int destination, const void *from, int source, size_t size) {
   REQUIRE(check_peers(destination, source));
-  return cudaMemcpy(to, from, size, cudaMemcpyDeviceToDevice);
+  return report(SERIALISED(destination, source, cudaMemcpy(to, from, size, cudaMemcpyDeviceToDevice)));
 }
 
 cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream) {

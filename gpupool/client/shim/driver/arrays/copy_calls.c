@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/handles.h"
+#include "private.h"
 
 // A stream to copy in, or null to copy at once.
 typedef const CUstream *When;
@@ -28,15 +29,14 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream) { return
 
 // The contexts stand where the plain struct has reserved fields, and addresses say as much as they do.
 static CUresult copy_to_peer(const CUDA_MEMCPY3D_PEER *peer, When stream) {
-  Context *context;
+  CUdevice target, origin;
   CUDA_MEMCPY3D copy;
   _Static_assert(sizeof copy == sizeof *peer, "the two structs differ");
   if (!peer) return CUDA_ERROR_INVALID_VALUE;
-  if (peer->srcContext) TRY(context_find(peer->srcContext, &context));
-  if (peer->dstContext) TRY(context_find(peer->dstContext, &context));
+  TRY(cuCtxGetDevice_v2(&origin, peer->srcContext) ?: cuCtxGetDevice_v2(&target, peer->dstContext));
   memcpy(&copy, peer, sizeof copy);
   copy.reserved0 = copy.reserved1 = NULL;
-  return submit(copy, stream);
+  return stream ? submit(copy, stream) : SERIALISED(target, origin, submit(copy, NULL));
 }
 
 CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *copy) { return copy_to_peer(copy, NULL); }

@@ -123,9 +123,10 @@ static cudaError_t copy_to_peer(const cudaMemcpy3DPeerParms *peer, When stream) 
   if (!peer) return report(cudaErrorInvalidValue);
   REQUIRE(cuDeviceGet(&device, peer->srcDevice));
   REQUIRE(cuDeviceGet(&device, peer->dstDevice));
-  return copy_box(&(cudaMemcpy3DParms){peer->srcArray, peer->srcPos, peer->srcPtr, peer->dstArray,
-                                       peer->dstPos, peer->dstPtr, peer->extent, cudaMemcpyDeviceToDevice},
-                  stream);
+  cudaMemcpy3DParms box = {peer->srcArray, peer->srcPos, peer->srcPtr, peer->dstArray,
+                           peer->dstPos,   peer->dstPtr, peer->extent, cudaMemcpyDeviceToDevice};
+  if (stream) return copy_box(&box, stream);
+  return report(SERIALISED(peer->dstDevice, peer->srcDevice, copy_box(&box, NULL)));
 }
 
 cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms *copy) { return copy_to_peer(copy, NULL); }
