@@ -10,6 +10,9 @@
 #include "process.h"
 #include "senders.h"
 
+// In place of the driver's graph, where it will not build one.
+#define UNBUILDABLE ((void *)1)
+
 static CUresult resolve_kernel(const PlanNode *node, CUDA_KERNEL_NODE_PARAMS_v3 *given) {
   Object *function;
   TRY(journal_find(node->kernel.function, KIND_FUNCTION, &function));
@@ -121,6 +124,25 @@ static CUresult build(const char *plan, size_t size, uint64_t flags, CUgraphExec
   return result;
 }
 
+static CUresult launch_node(const PlanNode *node, CUstream stream) {
+  Object *function;
+  switch (node->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+      TRY(journal_find(node->kernel.function, KIND_FUNCTION, &function));
+      return serve_gpLaunchWithOptions(function, node->kernel.shape, node->kernel.options, stream, node + 1,
+                                       node->parameter_bytes);
+    case CU_GRAPH_NODE_TYPE_MEMCPY: {
+      CUDA_MEMCPY_NODE_PARAMS copy;
+      TRY(resolve_copy(node, &copy));
+      return serve_gpCopy(copy.copyParams.dstDevice, copy.copyParams.srcDevice, node->copy.size, stream);
+    }
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+      return serve_gpFill(node->fill, stream);
+    default:
+      return CUDA_SUCCESS;
+  }
+}
+
 CUresult serve_gpLaunchGraph(Object *graph, CUstream stream) {
   const Arguments_gpAddGraph *added = (const Arguments_gpAddGraph *)(graph->creation + 1);
   const char *plan = CREATION_BYTES(graph, gpAddGraph);
@@ -131,12 +153,15 @@ CUresult serve_gpLaunchGraph(Object *graph, CUstream stream) {
   }
   if (!graph->real) {
     CUgraphExec built;
-    TRY(build(plan, added->size, added->flags, &built));
-    graph->real = built;
+    graph->real = build(plan, added->size, added->flags, &built) ? UNBUILDABLE : built;
   }
-  return driver.cuGraphLaunch(graph->real, stream);
+  if (graph->real != UNBUILDABLE) return driver.cuGraphLaunch(graph->real, stream);
+  // The GPU may have filled up since the program instantiated it, and nodes refuse some hints that streams
+  // take.
+  EACH_NODE(node, plan, added->size) TRY(launch_node(node, stream));
+  return CUDA_SUCCESS;
 }
 
 CUresult serve_gpRemoveGraph(Object *graph) {
-  return graph->real ? driver.cuGraphExecDestroy(graph->real) : CUDA_SUCCESS;
+  return graph->real && graph->real != UNBUILDABLE ? driver.cuGraphExecDestroy(graph->real) : CUDA_SUCCESS;
 }

@@ -45,6 +45,18 @@ static int attribute(cudaDeviceAttr which) {
   return value;
 }
 
+template <typename Kernel, typename... Arguments>
+static void launch_twice_in_a_graph(cudaLaunchConfig_t config, Kernel kernel, Arguments... arguments) {
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  config.stream = cudaStreamPerThread;
+  CHECK(cudaStreamBeginCapture(config.stream, cudaStreamCaptureModeGlobal));
+  for (int node = 0; node < 2; node++) CHECK(cudaLaunchKernelEx(&config, kernel, arguments...));
+  CHECK(cudaStreamEndCapture(config.stream, &graph));
+  CHECK(cudaGraphInstantiate(&executable, graph));
+  CHECK(cudaGraphLaunch(executable, nullptr));
+}
+
 static void cooperate() {
   int per_processor;
   CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, rotate, THREADS, 0));
@@ -64,17 +76,9 @@ static void cooperate() {
   CHECK(cudaMemcpy(host, values, blocks * sizeof *host, cudaMemcpyDeviceToHost));
   for (int i = 0; i < blocks; i++) EXPECT(host[i] == (i + 2 * ROUNDS) % blocks);
 
-  cudaGraph_t graph;
-  cudaGraphExec_t executable;
-  cudaLaunchConfig_t captured = config;
-  captured.stream = cudaStreamPerThread;
-  CHECK(cudaStreamBeginCapture(captured.stream, cudaStreamCaptureModeGlobal));
-  CHECK(cudaLaunchKernelEx(&captured, rotate, values));
-  CHECK(cudaStreamEndCapture(captured.stream, &graph));
-  CHECK(cudaGraphInstantiate(&executable, graph));
-  CHECK(cudaGraphLaunch(executable, nullptr));
+  launch_twice_in_a_graph(config, rotate, values);
   CHECK(cudaMemcpy(host, values, blocks * sizeof *host, cudaMemcpyDeviceToHost));
-  for (int i = 0; i < blocks; i++) EXPECT(host[i] == (i + 3 * ROUNDS) % blocks);
+  for (int i = 0; i < blocks; i++) EXPECT(host[i] == (i + 4 * ROUNDS) % blocks);
 
   config.gridDim.x++;
   SHOW(cudaLaunchKernelEx(&config, rotate, values));
@@ -96,6 +100,12 @@ static void use_attributes() {
   cudaLaunchConfig_t config = {2, 32, 0, nullptr, hints, 5};
   for (int i = 0; i < 2; i++) CHECK(cudaLaunchKernelEx(&config, add, values, 1, 0.5f));
   EXPECT(first_value() == 2 * 64 * 3);
+  // The driver refuses to set the second of these on a node.
+  for (auto id : {cudaLaunchAttributeIgnore, cudaLaunchAttributePreferredClusterDimension}) {
+    hints[1].id = id;
+    launch_twice_in_a_graph(config, add, values, 1, 0.5f);
+    EXPECT(first_value() == 2 * 64 * 3);
+  }
 
   cudaEvent_t event;
   CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));

@@ -81,7 +81,9 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
   CUlaunchAttribute attribute = {.id = id, .value = *value};
   bool cooperative = false;
   TRY(read_attributes(&attribute, 1, &cooperative));
-  REQUIRE_VALID(!cooperative || !node->given.kernel.extra);  // as NVIDIA's driver does
+  // An H100's driver refuses both of these too, though its streams take them.
+  REQUIRE_VALID(!cooperative || !node->given.kernel.extra);
+  REQUIRE_VALID(id != CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION);
   if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) node->cooperative = attribute;
   return CUDA_SUCCESS;
 }
