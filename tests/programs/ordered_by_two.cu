@@ -78,6 +78,25 @@ static void copy_between_peers(int current) {
       current, [&] { return cuMemcpyPeer(row.dstDevice, contexts[1], row.srcDevice, contexts[0], 8); });
 }
 
+static void copy_from_an_array_with_no_context_named() {
+  cudaArray_t array;
+  cudaChannelFormatDesc bytes = cudaCreateChannelDesc<char>();
+  CHECK(cudaSetDevice(0));
+  CHECK(cudaMallocArray(&array, &bytes, 8));
+  cudaStream_t stream = new_stream();
+  CHECK(cudaLaunchHostFunc(stream, [](void *) { usleep(50000); }, nullptr));
+  append<<<1, 1, 0, stream>>>(on_device[0], 7);
+  CHECK(cudaMemcpy2DToArrayAsync(array, 0, 0, on_device[0], 8, 8, 1, cudaMemcpyDefault, stream));
+  CHECK(cudaSetDevice(1));
+  CUDA_MEMCPY3D_PEER row = {};
+  row.srcMemoryType = CU_MEMORYTYPE_ARRAY, row.srcArray = (CUarray)array;
+  row.dstMemoryType = CU_MEMORYTYPE_DEVICE, row.dstDevice = (CUdeviceptr)on_device[1];
+  row.WidthInBytes = 8, row.Height = row.Depth = 1;
+  CHECK(cuCtxGetCurrent(&row.dstContext));
+  CHECK(cuMemcpy3DPeer(&row));
+  EXPECT_NUMBER(on_device[1], 7);
+}
+
 int main() {
   long *managed, *mapped;
   for (int device : {1, 0}) {
@@ -98,5 +117,6 @@ int main() {
     copy_between_peers(current);
     checkpoint();
   }
+  copy_from_an_array_with_no_context_named();
   puts("ok");
 }

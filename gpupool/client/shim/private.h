@@ -20,8 +20,11 @@ EXPORT bool gpupool_choose_default_stream(bool per_thread);
 EXPORT CUresult gpupool_wait_for_peers(CUdevice destination, CUdevice source);
 
 // A copy between peers that names no stream is in order with all the streams, even non-blocking ones.
-#define SERIALISED(destination, source, copy) \
-  (gpupool_wait_for_peers(destination, source) ?: (CUresult)(copy) ?: gpupool_wait_for_peers(destination, source))
+#define SERIALISED(destination, source, copy)                                           \
+  ({                                                                                    \
+    CUresult copied_ = gpupool_wait_for_peers(destination, source) ?: (CUresult)(copy); \
+    copied_ ?: gpupool_wait_for_peers(destination, source);                             \
+  })
 
 #define NOT_SERVED(what)               \
   ({                                   \

@@ -1,7 +1,7 @@
 // The calls that are a 3D copy in other words.
 #include <string.h>
 
-#include "core/handles.h"
+#include "arrays.h"
 #include "private.h"
 
 // A stream to copy in, or null to copy at once.
@@ -27,13 +27,21 @@ CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *copy) { return copy_rows(co
 
 CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream) { return copy_rows(copy, &stream); }
 
+// An array says by itself whose it is, and its end's context is ignored.
+static CUresult find_peer(CUmemorytype type, CUarray handle, CUcontext context, CUdevice *device) {
+  Array array;
+  if (type == CU_MEMORYTYPE_ARRAY) context = array_find(handle, &array) ? NULL : array.context->handle;
+  return cuCtxGetDevice_v2(device, context);
+}
+
 // The contexts stand where the plain struct has reserved fields, and addresses say as much as they do.
 static CUresult copy_to_peer(const CUDA_MEMCPY3D_PEER *peer, When stream) {
   CUdevice target, origin;
   CUDA_MEMCPY3D copy;
   _Static_assert(sizeof copy == sizeof *peer, "the two structs differ");
   if (!peer) return CUDA_ERROR_INVALID_VALUE;
-  TRY(cuCtxGetDevice_v2(&origin, peer->srcContext) ?: cuCtxGetDevice_v2(&target, peer->dstContext));
+  TRY(find_peer(peer->srcMemoryType, peer->srcArray, peer->srcContext, &origin));
+  TRY(find_peer(peer->dstMemoryType, peer->dstArray, peer->dstContext, &target));
   memcpy(&copy, peer, sizeof copy);
   copy.reserved0 = copy.reserved1 = NULL;
   return stream ? submit(copy, stream) : SERIALISED(target, origin, submit(copy, NULL));
