@@ -2,8 +2,9 @@
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,6 +20,7 @@ from gpupool.wire.http import ControlPlane
 from gpupool_agent.nvml import has_gpu
 
 LOOPBACK = "127.0.0.1"
+RETRY_SECONDS = 1
 
 
 @contextmanager
@@ -41,6 +43,7 @@ class LocalPool:
         self._folder = home() / "up"
         self._server: Service | None = None
         self._agents: dict[str, Service] = {}
+        self._failures: dict[str, str] = {}
 
     def start(self, port: int) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -57,12 +60,26 @@ class LocalPool:
         while True:
             time.sleep(0.2)
             if self._server and not self._server.alive():
-                _report_restart(self._server)
-                self._start_server(urlsplit(self.api.url).port or 80, [])
+                self._restart(
+                    self._server, partial(self._start_server, urlsplit(self.api.url).port or 80, [])
+                )
             for node, agent in self._agents.items():
                 if not agent.alive():
-                    _report_restart(agent)
-                    self._start_agents([node])
+                    self._restart(agent, partial(self._start_agents, [node]))
+
+    def _restart(self, service: Service, start: Callable[[], object]) -> None:
+        """A failure may pass: it needs its former port, which another process can have taken for a while."""
+        stop_all([service])
+        former_failure = self._failures.pop(service.title, None)
+        if former_failure is None:
+            complain(f"{service.title} ended unexpectedly, and is being started again. See {service.log}.")
+        try:
+            start()
+        except PoolError as error:
+            self._failures[service.title] = str(error)
+            if str(error) != former_failure:
+                complain(f"{service.title} did not start, and will be tried again: {error}")
+            time.sleep(RETRY_SECONDS)
 
     def stop(self) -> None:
         stop_all(list(self._agents.values()))
@@ -116,8 +133,3 @@ class LocalPool:
             return f"A pool of {count} is up on this machine, with a CPU device for each."
         names = ", ".join(gpu.name for gpu in self.gpus if gpu.node == self.nodes[0])
         return f"A pool of {count} is up on this machine, sharing its {names}."
-
-
-def _report_restart(service: Service) -> None:
-    stop_all([service])
-    complain(f"{service.title} ended unexpectedly, and is being started again. See {service.log}.")

@@ -4,8 +4,10 @@ import json
 import signal
 import socket
 
+import pytest
+
 from tests.cli.checks import complaint
-from tests.support.pool import Pool, wait_until
+from tests.support.pool import Pool, is_running, wait_until
 
 
 def test_it_listens_on_loopback_alone(pool):
@@ -50,3 +52,24 @@ def test_a_part_that_dies_is_started_again(home):
         pool.up.send_signal(signal.SIGHUP)
         assert pool.up.wait() == 0
         assert not pool.processes()
+
+
+@pytest.mark.parametrize("part", ["server", "agent"])
+def test_a_part_whose_port_was_taken_meanwhile_is_tried_until_it_starts(home, part):
+    with Pool(home.home, nodes=1, grace=60) as pool:
+        run = pool.start("run", "--", "sh", "-c", "echo running; read line")
+        assert run.stdout.readline() == "running\n"
+        (victim,) = pool.servers() if part == "server" else pool.agents()
+        ports = [entry.laddr.port for entry in victim.net_connections() if entry.status == "LISTEN"]
+        (port,) = (port for port in ports if part == "agent" or pool.url.endswith(f":{port}"))
+        pool.up.send_signal(signal.SIGSTOP)
+        victim.kill()
+        wait_until(lambda: not is_running(victim) and victim.num_threads() == 1, "it to end")
+        with socket.create_server(("127.0.0.1", port)):
+            pool.up.send_signal(signal.SIGCONT)
+            assert "started again" in pool.up.stdout.readline()
+            line = pool.up.stdout.readline()
+            assert "will be tried again" in line and f"port {port}" in line
+        wait_until(lambda: pool.gpupool("run", "--", "true").returncode == 0, "the pool to work again")
+        run.communicate("\n")
+        assert run.returncode == 0

@@ -48,6 +48,7 @@ def pool(running_pool):
     """Three nodes, of which node1 is this machine. Each test must leave no lease and no process."""
     yield running_pool
     running_pool.end_commands()
+    assert running_pool.up.poll() is None, running_pool.up.stdout.read()
     wait_until(lambda: not running_pool.sessions(), "its sessions to end")
     wait_until(lambda: not running_pool.executors() and not running_pool.relays(), "their processes to end")
     wait_until(lambda: all(gpu["state"] == "free" for gpu in running_pool.gpus()), "their leases to end")
