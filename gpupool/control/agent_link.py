@@ -27,7 +27,7 @@ class AgentLink(Protocol):
         """Each message with its sender's public key, until cancelled."""
 
     async def send(self, key: str, message: ToAgent) -> None:
-        """Never waits, and may lose the message: grants time out, and revocations are repeated."""
+        """Never waits, and may lose the message: grants and revocations are repeated."""
 
 
 @dataclass

@@ -8,6 +8,8 @@ from gpupool.errors import PoolError
 from gpupool.wire.nodes import REPORT_SECONDS, Grant, GrantAnswer
 
 ANSWER_SECONDS = 5.0
+# What is sent to an agent that is restarting is lost, and a repeated grant changes nothing.
+REPEAT_SECONDS = 1.0
 # A report may have been put together before a grant that was answered ahead of it.
 UNLISTED_SECONDS = 3 * REPORT_SECONDS
 
@@ -27,9 +29,14 @@ class Granting:
         answers = {(node, grant.lease): loop.create_future() for node, grant in grants}
         self._answers.update(answers)
         try:
-            for node, grant in grants:
-                await self._send(node, grant)
-            await asyncio.wait(answers.values(), timeout=ANSWER_SECONDS)
+            deadline, unanswered = loop.time() + ANSWER_SECONDS, grants
+            while unanswered and (left := deadline - loop.time()) > 0:
+                for node, grant in unanswered:
+                    await self._send(node, grant)
+                await asyncio.wait(answers.values(), timeout=min(left, REPEAT_SECONDS))
+                unanswered = [
+                    (node, grant) for node, grant in grants if not answers[node, grant.lease].done()
+                ]
         finally:
             for asked in answers:
                 del self._answers[asked]

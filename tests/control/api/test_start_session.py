@@ -60,6 +60,16 @@ def test_an_unanswered_grant_is_revoked(owner, node1, monkeypatch):
     assert owner.gpu_states() == {"node1:0": "free"}
 
 
+def test_a_grant_that_went_unheard_is_sent_again(pool, owner, node1, monkeypatch):
+    async def come_back():
+        node1.answers = bool(node1.leases)
+
+    monkeypatch.setattr(granting, "REPEAT_SECONDS", 0.01)
+    pool.before_answering = come_back
+    assert ok(owner.run())["id"]
+    assert len(node1.leases) == 1
+
+
 def test_a_node_cannot_answer_for_another(pool, owner, node1, node2, monkeypatch):
     async def answer_as_node2():
         await pool.controller.receive(node2.key, GrantAnswer((await Lease.objects.aget()).id))
