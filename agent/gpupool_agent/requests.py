@@ -42,7 +42,7 @@ from gpupool_agent.leases import Lease, Leases
 from gpupool_agent.readings import CardReader, lease_memory
 from gpupool_agent.spawner import RingEnd, Spawner, new_ring
 from gpupool_agent.state import StateFolder
-from gpupool_agent.transfers import BROKEN_OFF, Transfer
+from gpupool_agent.transfers import BROKEN_OFF, READY_SECONDS, Transfer
 
 log = logging.getLogger(__name__)
 
@@ -179,6 +179,8 @@ class Requests:
                 "caller" if request.role == "send" else "server",
                 request.transfer_secret,
                 request.dial,
+                # The other end learns where to dial only once this executor is ready.
+                peer_delay=READY_SECONDS,
             )
         if executor.transfer is not transfer or executor.ended:
             await relay.stop()

@@ -102,3 +102,11 @@ class Run:
         move = self.try_move(to, vgpu)
         assert move.state == "done", move.reason
         return move
+
+
+def let_the_grace_period_pass(pool):
+    """A session that is abandoned now shows when it has."""
+    clock = Run(pool, "sh", "-c", "echo checkpoint; read line").at_checkpoint()
+    clock.wrapper.kill()
+    clock.wrapper.stdin.close()
+    wait_until(lambda: clock.session["state"] == "lost", "the grace period to pass")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from tests.sessions.runs import Run
+from tests.sessions.runs import Run, let_the_grace_period_pass
 from tests.support.pool import is_running, wait_until
 
 LOST = "cudaErrorDevicesUnavailable\n"
@@ -88,6 +88,9 @@ def test_a_process_that_gets_no_executor_does_not_take_the_others_with_it(pool, 
     assert (run.finish(), run.stdout) == (125, "checkpoint\nok\n")
     (line,) = run.stderr.splitlines()
     assert "a process of the program cannot have node2:0" in line
+    wait_until(
+        lambda: pool.gpupool("run", "--node", "node2", "--", "true").returncode == 0, "node2 to be back"
+    )
 
 
 def test_a_session_that_ends_while_the_server_is_down_is_recorded_as_it_ended(pool, program):
@@ -118,10 +121,6 @@ def test_a_suspended_session_outlasts_the_grace_period(pool, program, stop, gpus
     run = Run(pool, program("counter"), 8, 10, 1, node=None, options=options).at_checkpoint()
     run.wrapper.send_signal(stop)
     wait_until(lambda: psutil.Process(run.wrapper.pid).status() == psutil.STATUS_STOPPED, "it to stop")
-    # Another session, abandoned now, shows when the grace period has passed.
-    clock = Run(pool, "sh", "-c", "echo checkpoint; read line").at_checkpoint()
-    clock.wrapper.kill()
-    clock.wrapper.stdin.close()
-    wait_until(lambda: clock.session["state"] == "lost", "the grace period to pass")
+    let_the_grace_period_pass(pool)
     run.wrapper.send_signal(signal.SIGCONT)
     run.finish_well()

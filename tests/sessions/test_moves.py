@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from tests.sessions.runs import Run
+from tests.sessions.runs import Run, let_the_grace_period_pass
 from tests.support.pool import wait_until
 
 MIB = 1 << 20
@@ -98,6 +98,19 @@ def test_a_move_whose_destination_dies_leaves_the_program_where_it_was(pool, pro
     run.move(to)
     run.finish_well()
     assert run.stderr == ""
+
+
+def test_a_move_waits_for_an_executor_that_is_slow_to_get_ready(pool, program):
+    run = Run(pool, program("counter"), 32, 10, 1).at_checkpoint()
+    (source,) = pool.executors()
+    source.suspend()
+    move = run.start_move("local")
+    wait_until(lambda: len(pool.relays()) == 3, "the relay that listens")
+    let_the_grace_period_pass(pool)
+    source.resume()
+    assert run.outcome(move).reason is None
+    run.finish_well()
+    assert run.nodes == ["node1"]
 
 
 def test_a_move_to_a_gpu_without_room_leaves_the_program_where_it_was(pool, program):
