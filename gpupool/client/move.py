@@ -14,7 +14,7 @@ from gpupool.errors import PoolError
 from gpupool.wire.api import MoveResult
 from gpupool.wire.leases import CloseTransfer, Done, LinkAddress, Opened, OpenTransfer, RunTransfer, Sent
 
-# The agent has limits of its own for these, and a hang-up ends the wait.
+# The agent limits the wait for an executor to get ready. A copy ends when it is done or its link breaks.
 AS_LONG_AS_IT_TAKES = None
 
 

@@ -35,3 +35,8 @@ def test_pinned_memory_that_kernels_reach_follows_them_to_another_node(pool, pro
     run = Run(pool, program("anchors"), anchor, node="node1").at_checkpoint()
     run.move("node2")
     run.finish_well()
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_threads_take_turns_at_pinning_memory(pool, device, program):
+    Run(pool, program("pinning"), node="node1").finish_well()

@@ -15,8 +15,11 @@ static int arena = -1;
 static Space space;
 static Vgpu *adopted[MAX_VGPUS];
 static int adopted_count;
-// A move takes it before the gate.
+// Turns at all of this, which a move takes before the gate. They come in order: each lasts a round trip, so
+// with a plain mutex busy threads could keep a move out for ever.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t turn_ended = PTHREAD_COND_INITIALIZER;
+static uint64_t turns_given, turn;
 
 bool pinned_start(void) {
   space_give(&space, (Range){ARENA, PINNED_SIZE});
@@ -25,8 +28,19 @@ bool pinned_start(void) {
 }
 
 int pinned_arena(void) { return arena; }
-void pinned_freeze(void) { pthread_mutex_lock(&lock); }
-void pinned_thaw(void) { pthread_mutex_unlock(&lock); }
+
+void pinned_freeze(void) {
+  pthread_mutex_lock(&lock);
+  for (uint64_t mine = turns_given++; mine != turn;) pthread_cond_wait(&turn_ended, &lock);
+  pthread_mutex_unlock(&lock);
+}
+
+void pinned_thaw(void) {
+  pthread_mutex_lock(&lock);
+  turn++;
+  pthread_cond_broadcast(&turn_ended);
+  pthread_mutex_unlock(&lock);
+}
 
 static Range pages_of(Range range) { return (Range){range.start, round_up(range.size, PAGE)}; }
 
@@ -56,7 +70,7 @@ CUresult pinned_adopt(Vgpu *vgpu) {
   return result;
 }
 
-// A move holds the lock while it replaces a channel, so channels can be used here without their gates.
+// A move has the turn while it replaces a channel, so channels can be used here without their gates.
 static void discard(Range range) {
   Range pages = pages_of(range);
   for (int i = 0; i < adopted_count; i++)
