@@ -42,7 +42,7 @@ from gpupool_agent.leases import Lease, Leases
 from gpupool_agent.readings import CardReader, lease_memory
 from gpupool_agent.spawner import RingEnd, Spawner, new_ring
 from gpupool_agent.state import StateFolder
-from gpupool_agent.transfers import BROKEN_OFF, READY_SECONDS, Transfer
+from gpupool_agent.transfers import BROKEN_OFF, Transfer
 
 log = logging.getLogger(__name__)
 
@@ -172,6 +172,10 @@ class Requests:
         with new_ring() as (executor_end, relay_end):
             commands = self._state.commands_socket(executor.id)
             transfer = executor.transfer = Transfer(commands, request.role, executor_end)
+            # A GPU can take longer to start than a relay waits for its peer. So a relay that listens starts
+            # once its executor is ready, and one that dials at once.
+            if not request.dial:
+                await transfer.wait_until_ready()
             relay, link = await self._spawner.relay(
                 executor.id,
                 lease.grant,
@@ -179,15 +183,14 @@ class Requests:
                 "caller" if request.role == "send" else "server",
                 request.transfer_secret,
                 request.dial,
-                # The other end learns where to dial only once this executor is ready.
-                peer_delay=READY_SECONDS,
             )
         if executor.transfer is not transfer or executor.ended:
             await relay.stop()
             raise PoolError(BROKEN_OFF)
         transfer.relay = relay
         self._leases.save()
-        await transfer.wait_until_ready()
+        if request.dial:
+            await transfer.wait_until_ready()
         return link
 
 

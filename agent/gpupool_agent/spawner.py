@@ -102,7 +102,6 @@ class Spawner:
         beside: Literal["caller", "server"],
         secret: str,
         dial: LinkAddress | None = None,
-        peer_delay: float = 0,
     ) -> tuple[Process, LinkAddress | None]:
         """Starts a relay that dials, or else one that listens, with the address at which it does."""
         with self._state.log(executor).open("ab") as log:
@@ -114,7 +113,6 @@ class Spawner:
                 secret=bytes.fromhex(secret),
                 link=dial or Listen(self._options.listen, self._options.relay_ports),
                 silence_limit=self._options.grace,
-                peer_delay=peer_delay,
                 stderr=log,
                 env=_clean_environment(),
                 **self._confinement(grant),

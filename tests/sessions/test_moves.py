@@ -100,17 +100,18 @@ def test_a_move_whose_destination_dies_leaves_the_program_where_it_was(pool, pro
     assert run.stderr == ""
 
 
-def test_a_move_waits_for_an_executor_that_is_slow_to_get_ready(pool, program):
-    run = Run(pool, program("counter"), 32, 10, 1).at_checkpoint()
+@pytest.mark.parametrize(("node", "to"), [("node2", "node1"), ("node1", "node2")])
+def test_a_move_waits_for_an_executor_that_is_slow_to_get_ready(pool, program, node, to):
+    run = Run(pool, program("counter"), 32, 10, 1, node=node).at_checkpoint()
     (source,) = pool.executors()
     source.suspend()
-    move = run.start_move("local")
-    wait_until(lambda: len(pool.relays()) == 3, "the relay that listens")
+    move = run.start_move(to)
+    wait_until(lambda: len(pool.executors()) == 2, "the destination's executor")
     let_the_grace_period_pass(pool)
     source.resume()
     assert run.outcome(move).reason is None
     run.finish_well()
-    assert run.nodes == ["node1"]
+    assert run.nodes == [to]
 
 
 def test_a_move_to_a_gpu_without_room_leaves_the_program_where_it_was(pool, program):

@@ -19,8 +19,8 @@ from gpupool.wire.ring import MAX_LAST_WORD, RelaySide
 FIRST_CONTACT_SECONDS = 8.0
 
 
-def carry(mirror: Mirror, meeting: Dialler | Listener, silence_limit: float, peer_delay: float = 0) -> None:
-    patience = FIRST_CONTACT_SECONDS if isinstance(meeting, Dialler) else peer_delay + silence_limit
+def carry(mirror: Mirror, meeting: Dialler | Listener, silence_limit: float) -> None:
+    patience = FIRST_CONTACT_SECONDS if isinstance(meeting, Dialler) else silence_limit
     deadline = time.monotonic() + patience
     complaint = meeting.unreachable
     while time.monotonic() < deadline:
@@ -51,7 +51,7 @@ def main() -> None:
             return
         print(msgspec.json.encode(Bound(meeting.ports)).decode(), flush=True)
     try:
-        carry(Mirror(side), meeting, orders.silence_limit, orders.peer_delay)
+        carry(Mirror(side), meeting, orders.silence_limit)
     except Ended as ended:
         with contextlib.suppress(OSError):
             side.lifeline.send(str(ended).encode()[:MAX_LAST_WORD])

@@ -29,7 +29,6 @@ class Orders(msgspec.Struct):
     beside_caller: bool
     secret: bytes
     silence_limit: float
-    peer_delay: float = 0
     dial: LinkAddress | None = None
     bind_host: str = ""
     port_range: tuple[int, int] | None = None
@@ -56,14 +55,10 @@ def start_relay(
     secret: bytes,
     link: Listen | LinkAddress,
     silence_limit: float,
-    peer_delay: float = 0,
     **popen_options: Any,
 ) -> Relay:
-    """The relay ends when its lifeline closes, or when its peer is silent for `silence_limit` seconds.
-
-    A peer that dials may start up to `peer_delay` seconds later.
-    """
-    orders = Orders(ring, lifeline, beside == "caller", secret, silence_limit, peer_delay)
+    """The relay ends when its lifeline closes, or when its peer is silent for `silence_limit` seconds."""
+    orders = Orders(ring, lifeline, beside == "caller", secret, silence_limit)
     if isinstance(link, Listen):
         orders.bind_host = link.bind_host
         orders.port_range = None if link.ports is None else (link.ports.start, link.ports.stop)
