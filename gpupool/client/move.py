@@ -30,6 +30,7 @@ class ProcessMove:
 
     def prepare(self, lease: HeldLease, window: int) -> None:
         self._destination = Channel(lease.agent, window, self.attachment.arena)
+        lease.opened_by_a_move.append(self._destination)
         ends: list[tuple[Channel, Literal["send", "receive"]]] = [
             (self._source, "send"),
             (self._destination, "receive"),

@@ -98,16 +98,17 @@ class Session:
 
     def _take_news(self, lease: HeldLease, executors: list[str] | None, asked_at: float) -> None:
         """A relay that is killed says no goodbye, but its agent knows."""
+        channels = list(lease.opened_by_a_move)
         for vgpu in self.vgpus:
             if vgpu.lease is not lease:
                 continue
-            channels = [attachment.channel for attachment in list(vgpu.attachments) if not attachment.gone]
+            channels += [attachment.channel for attachment in list(vgpu.attachments) if not attachment.gone]
             if executors is None:
                 self._lose(vgpu, "its node has ended the lease")
-            for channel in channels:
-                known = channel.agent is lease.agent and channel.started_at < asked_at
-                if known and channel.executor not in (executors or ()):
-                    channel.cut()
+        for channel in channels:
+            known = channel.agent is lease.agent and channel.started_at < asked_at
+            if known and channel.executor not in (executors or ()):
+                channel.cut()
 
     def _accept(self) -> None:
         while True:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from gpupool.client.agents import Agent, LeaseEnded
 from gpupool.client.attachment import Attachment
+from gpupool.client.channel import Channel
 from gpupool.errors import PoolError
 from gpupool.wire.leases import Alive, Done, KeepAlive, Release
 
@@ -21,6 +22,7 @@ OnNews = Callable[["HeldLease", list[str] | None, float], None]
 class HeldLease:
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
+        self.opened_by_a_move: list[Channel] = []
         self._released = threading.Event()
 
     def check(self) -> list[str]:

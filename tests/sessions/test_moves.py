@@ -100,6 +100,20 @@ def test_a_move_whose_destination_dies_leaves_the_program_where_it_was(pool, pro
     assert run.stderr == ""
 
 
+def test_a_destination_that_dies_without_a_goodbye_is_named_as_the_cause(pool, program):
+    run = Run(pool, program("counter"), 32, 10, 1, node="node1").at_checkpoint()
+    program_process = run.children()[0]
+    program_process.suspend()
+    move = run.start_move("node2")
+    wait_until(lambda: len(pool.relays()) == 4, "the transfer's relays")
+    # The first of the node's two relays is the one for calls.
+    theirs = set(pool.relays()) & set(pool.agent("node2").children())
+    min(theirs, key=lambda relay: (relay.create_time(), relay.pid)).kill()
+    program_process.resume()
+    assert run.outcome(move).reason.startswith("at the destination, ")
+    run.finish_well()
+
+
 @pytest.mark.parametrize(("node", "to"), [("node2", "node1"), ("node1", "node2")])
 def test_a_move_waits_for_an_executor_that_is_slow_to_get_ready(pool, program, node, to):
     run = Run(pool, program("counter"), 32, 10, 1, node=node).at_checkpoint()
