@@ -45,6 +45,16 @@ def _command_line(process: psutil.Process) -> list[str]:
         return []
 
 
+def _own_command_line(process: psutil.Process) -> list[str]:
+    """Empty for a child that has yet to run its program, and so shows its parent's."""
+    words = _command_line(process)
+    try:
+        parent = process.parent()
+    except psutil.Error:
+        return []
+    return [] if parent and _command_line(parent) == words else words
+
+
 class Home:
     """One GPUPOOL_HOME: runs commands under it, and finds the processes that come of them.
 
@@ -121,7 +131,9 @@ class Home:
 
     def executors(self) -> list[psutil.Process]:
         return [
-            process for process in self.processes() if _command_line(process)[:1] == [str(native.EXECUTOR)]
+            process
+            for process in self.processes()
+            if _own_command_line(process)[:1] == [str(native.EXECUTOR)]
         ]
 
     def relays(self) -> list[psutil.Process]:
@@ -136,7 +148,7 @@ class Home:
 
     def _running_module(self, module: str) -> list[psutil.Process]:
         def runs_it(process: psutil.Process) -> bool:
-            words = _command_line(process)
+            words = _own_command_line(process)
             return any(flag == "-m" and name.startswith(module) for flag, name in pairwise(words[:5]))
 
         return list(filter(runs_it, self.processes()))
