@@ -56,6 +56,15 @@ def test_a_value_from_outside_that_hides_vgpus_is_pointed_out(pool, program, val
 
 
 @only_on_the_cpu
+def test_the_search_for_a_uuid_starts_no_executor_past_its_vgpu(pool, program):
+    script = 'CUDA_VISIBLE_DEVICES=$(nvidia-smi --query-gpu=uuid --format=csv,noheader -i 0) "$0" twice'
+    run = Run(pool, "sh", "-c", script, program("identities"), node=None, options=["--gpus", 2])
+    run.at_checkpoint()
+    assert len(pool.executors()) == 1
+    assert (run.finish(), run.stderr) == (0, "")
+
+
+@only_on_the_cpu
 def test_a_uuid_that_was_read_before_a_move_still_chooses_its_vgpu(pool, program):
     ids = {gpu["node"]: identity(gpu) for gpu in pool.gpus()}
     read_uuid = "export CUDA_VISIBLE_DEVICES=$(nvidia-smi --query-gpu=uuid --format=csv,noheader)"

@@ -49,23 +49,12 @@ static bool is_among(int number, const int *chosen, int chosen_count) {
   return false;
 }
 
-// vGPUs may share a GPU, and so a UUID. Each mention of it then means the next of them.
-static int find_uuid(const Identity *identities, size_t length, const char *digits, int taken) {
-  int found = NONE;
-  for (const Identity *each = identities; each < identities + length; each++) {
-    if (!uuid_starts_with(each->uuid, digits)) continue;
-    found = each->number;
-    if (!is_among(found, numbers, taken)) break;
-  }
-  return found;
-}
-
-// Only its executor knows a vGPU's UUID, so this starts it.
-static size_t list_present(Identity *identities) {
-  size_t length = 0;
-  for (int number = 0; number < session.vgpu_count; number++)
-    if (!cuDeviceGetUuid_v2(&identities[length].uuid, number)) identities[length++].number = number;
-  return length;
+// vGPUs may share a GPU, and so a UUID. Each mention of it then means the next of them, so the search ends
+// only at one that is not taken.
+static bool ends_search(Identity identity, const char *digits, int taken, int *found) {
+  if (!uuid_starts_with(identity.uuid, digits)) return false;
+  *found = identity.number;
+  return !is_among(identity.number, numbers, taken);
 }
 
 // A script may have read a UUID before a move.
@@ -77,16 +66,25 @@ static size_t list_earlier(Identity *identities, size_t room) {
   return size > 0 ? size / sizeof *identities : 0;
 }
 
+static int find_uuid(const char *digits, int taken) {
+  int found = NONE;
+  // Only its executor knows a vGPU's UUID, so asking starts it.
+  for (Identity now = {0}; now.number < session.vgpu_count; now.number++)
+    if (!cuDeviceGetUuid_v2(&now.uuid, now.number) && ends_search(now, digits, taken, &found)) return found;
+  Identity earlier[MOST_EARLIER];
+  size_t length = list_earlier(earlier, MOST_EARLIER);
+  for (size_t i = 0; i < length; i++)
+    if (ends_search(earlier[i], digits, taken, &found)) break;
+  return found;
+}
+
 static int named_by(const char *entry, int taken) {
   char *end;
   long number = strtol(entry, &end, 10);
   if (end > entry) return number >= 0 && number < session.vgpu_count ? number : NONE;
   entry += strspn(entry, " ");
   if (strncmp(entry, "GPU-", 4) && strncmp(entry, "CPU-", 4)) return NONE;
-  Identity identities[MAX_VGPUS + MOST_EARLIER];
-  size_t length = list_present(identities);
-  length += list_earlier(identities + length, MOST_EARLIER);
-  int found = find_uuid(identities, length, entry + 4, taken);
+  int found = find_uuid(entry + 4, taken);
   if (found == NONE)
     gpupool_complain(
         "CUDA_VISIBLE_DEVICES names a GPU that this session does not have. Unset it, or use the "
