@@ -164,15 +164,19 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream handle) {
   return allocate(pool, stream, size, address);
 }
 
+static Piece *kept_under(uint64_t ticket) {
+  for (Pool *pool = first_pool; pool; pool = pool->next)
+    for (Piece *piece = pool->kept; piece; piece = piece->next)
+      if (piece->freed_at == ticket) return piece;
+  return NULL;
+}
+
 // Its stream may have taken the piece again by now.
 static CUresult redeem_ticket(const Work *work, Stream stream) {
   (void)stream;
   pthread_mutex_lock(&pools_lock);
-  for (Pool *pool = first_pool; pool; pool = pool->next) {
-    Piece *piece = pool->kept;
-    while (piece && piece->freed_at != ((const FreeWork *)work)->ticket) piece = piece->next;
-    if (piece) piece->freed_at = ++last_moment;
-  }
+  Piece *piece = kept_under(((const FreeWork *)work)->ticket);
+  if (piece) piece->freed_at = ++last_moment;
   pthread_mutex_unlock(&pools_lock);
   return CUDA_SUCCESS;
 }
