@@ -45,12 +45,14 @@ def test_a_local_executor_ends_with_its_lifeline(node):
 def test_executors_and_relays_get_no_secret(node):
     holder = node.lease()
     holder.ask(StartExecutor, 0)
-    for process in (*node.executors(), *node.relays()):
+    (executor,), (relay,) = node.executors(), node.relays()
+    for process in (executor, relay):
         shown = " ".join([*process.cmdline(), *process.environ().values()])
         assert node.server.join_token not in shown
         assert holder.lease.secret not in shown
         assert os.getsid(process.pid) == process.pid
-    assert len(node.processes()) == 3
+    # On the CPU device, an executor starts by running the translator for its own kernels.
+    wait_until(lambda: len(node.processes()) == 3, "only the agent, the executor and the relay to run")
 
 
 @pytest.mark.parametrize("victim", ["executors", "relays"])
