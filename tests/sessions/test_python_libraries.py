@@ -1,14 +1,15 @@
-"""Programs on PyCUDA, Numba, cuda-python and CuPy, run locally, remotely and moved at every checkpoint."""
+"""Programs on PyCUDA, Numba, cuda-python, CuPy and JAX, run locally, remotely and moved at every checkpoint."""
 
 import os
 import subprocess
-import sys
-from functools import cache
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
 import pytest
 
+from tests.programs.against_native import check_against_native
+from tests.programs.interpreters import python_command, python_with
 from tests.sessions.runs import Run
 from tools.toolkit import toolkit_root
 
@@ -23,15 +24,9 @@ MODULES = {
 }
 
 
-@cache
 def command(library):
-    """With this Python if it has the library, or else with the one that GPUPOOL_TEST_PYTHON names."""
-    look = f"import importlib.util as util; assert util.find_spec({MODULES[library]!r})"
-    for python in filter(None, (sys.executable, os.environ.get("GPUPOOL_TEST_PYTHON"))):
-        if subprocess.run([python, "-c", look], capture_output=True).returncode == 0:
-            path = f"PATH={toolkit_root() / 'bin'}:{os.environ['PATH']}"
-            return "env", path, python, PROGRAMS / f"with_{library}.py"
-    pytest.skip(f"{library} is not installed; see docs/development.md")
+    path = f"PATH={toolkit_root() / 'bin'}:{os.environ['PATH']}"
+    return "env", path, python_with(MODULES[library]), PROGRAMS / f"with_{library}.py"
 
 
 @pytest.mark.parametrize("way", ["local", "remote", "moved"])
@@ -56,3 +51,13 @@ def test_a_library_gives_its_native_results(pool, device, library, way):
         assert run.stdout == natively.stdout
     if expected.exists():
         assert run.stdout == expected.read_text()
+
+
+@pytest.mark.parametrize("device", [pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True)
+@pytest.mark.parametrize("way", ["remote", "moved"])
+@pytest.mark.parametrize(("library", "name"), [("cupy", "with_cupy_maths"), ("jax", "with_jax")])
+def test_a_library_on_the_maths_libraries_gives_its_native_results(
+    pool, tmp_path_factory, library, name, way
+):
+    command = partial(python_command, tmp_path_factory, [library], PROGRAMS / f"{name}.py")
+    check_against_native(pool, tmp_path_factory, name, command, way)
