@@ -16,7 +16,9 @@ from gpupool.wire.nodes import PROTOCOL, Report
 from gpupool_agent.cpu import CpuMeter, cpu_device
 from gpupool_agent.joining import join_at_start
 from gpupool_agent.leases import Leases
+from gpupool_agent.libraries.inventory import Inventory
 from gpupool_agent.local_socket import LocalSocket
+from gpupool_agent.module_cache import keep_trimming
 from gpupool_agent.network import WILDCARDS
 from gpupool_agent.nvml import NvmlInventory
 from gpupool_agent.options import Options, parse_options
@@ -55,6 +57,8 @@ async def _run(options: Options, resources: ExitStack) -> None:
     state.record.port, state.record.membership = remote.number, membership
     _warn_of_risks(options, membership.advertised)
 
+    libraries = Inventory(options.libraries, state.catalogue, for_other_users=options.first_uid is not None)
+    libraries.refresh()
     spawner = Spawner(options, state, membership.advertised)
     leases = Leases(state, spawner, gpus, options.grace)
     leases.save()
@@ -65,7 +69,10 @@ async def _run(options: Options, resources: ExitStack) -> None:
     def report() -> Report:
         held = [lease.id for lease in leases]
         readings = self_tests.readings()
-        return Report(membership.advertised, remote.number, state.keys.local_proof, readings, held, PROTOCOL)
+        proof = state.keys.local_proof
+        return Report(
+            membership.advertised, remote.number, proof, readings, held, PROTOCOL, libraries.reports
+        )
 
     uplink = Uplink(context, options, state, membership, leases, report, self_tests.ask)
 
@@ -82,7 +89,8 @@ async def _run(options: Options, resources: ExitStack) -> None:
     try:
         async with asyncio.TaskGroup() as group:
             parts = (remote.serve(requests), local.serve(requests), leases.watch(), uplink.run(), announce())
-            tasks = [group.create_task(part) for part in (*parts, self_tests.run())]
+            chores = (self_tests.run(), libraries.watch(), keep_trimming(state.cache))
+            tasks = [group.create_task(part) for part in (*parts, *chores)]
             await stop.wait()
             for task in tasks:
                 task.cancel()

@@ -27,6 +27,7 @@ class Options:
     relay_ports: range | None
     cpu: bool
     state: Path
+    libraries: Path
     socket: Path
     grace: float
     first_uid: int | None
@@ -109,6 +110,7 @@ def _parser() -> _Parser:
     parser.value("--relay-ports", "LOW-HIGH", "for programs' traffic; default: any free ones", _port_range)
     parser.switch("--cpu", "offer a CPU device instead of GPUs")
     parser.value("--state", "DIR", "for keys, leases and logs", _path, home() / "agent")
+    parser.value("--libraries", "DIR", "where `gpupool libraries add` puts sets", _path, home() / "libraries")
     parser.value("--socket", "PATH", "for clients on this machine", _path, own_socket, "GPUPOOL_AGENT_SOCKET")
     parser.value("--grace", "SECONDS", "how long a silent client keeps its lease", _seconds, DEFAULT_GRACE)
     parser.value("--first-uid", "N", "as root: run each user's work as uid N + id", _whole_number(1, 1 << 30))

@@ -18,6 +18,7 @@ from gpupool.wire.leases import LinkAddress
 from gpupool.wire.nodes import GpuReport, Grant
 from gpupool.wire.relay.process import Listen, start_relay
 from gpupool.wire.ring import create_ring
+from gpupool_agent import module_cache
 from gpupool_agent.ledger import Ledger
 from gpupool_agent.options import Options
 from gpupool_agent.processes import Process
@@ -69,6 +70,11 @@ class Spawner:
             )
         driver = native.CPU_DRIVER if gpu.kind == "cpu" else "libcuda.so.1"
         environment = _clean_environment() | self._device_environment(grant, gpu, window)
+        modules = self._cache(self._state.cache, f"{module_cache.PREFIX}{grant.user_id}", grant)
+        environment |= {
+            "GPUPOOL_LIBRARY_CATALOGUE": str(self._state.catalogue),
+            "GPUPOOL_MODULE_CACHE": modules,
+        }
         with (
             unix.listen(self._state.commands_socket(name)) as commands,
             self._state.log(name).open("ab") as log,

@@ -2,7 +2,8 @@
 
 private/    keys, the record, ledgers, executors' sockets: the agent's alone
 logs/       what executors and relays printed
-cache/      compiled kernels, in a folder for each user
+cache/      compiled kernels and modules, in folders for each user
+catalogue/  the maths libraries that executors may load
 """
 
 import fcntl
@@ -42,6 +43,7 @@ class StateFolder:
             self._running = make_folder(self._private / "running", 0o700)
             self._logs = make_folder(path / "logs", 0o700)
             self.cache = make_folder(path / "cache", 0o711)
+            self.catalogue = make_folder(path / "catalogue", 0o755)
             self.keys = self._load_keys()
             self.record = self._load_record()
         except OSError as error:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 # Client, agent and server must agree on it. It covers the messages, the ring and the forwarded calls.
 PROTOCOL = 2
@@ -11,6 +11,9 @@ MAX_MESSAGE_BYTES = 1 << 20
 REPORT_SECONDS = 1.0
 SELF_TEST_SECONDS = 60
 MAX_REASON = 500
+MAX_LIBRARY_SETS = 64
+MAX_SET_LIBRARIES = 32
+MAX_PATH = 1024
 
 
 class SelfTest(Struct, frozen=True):
@@ -41,6 +44,17 @@ class GpuReport(Struct):
     self_test: SelfTest = SelfTest()
 
 
+class Library(Struct, frozen=True):
+    name: str  # such as cublas
+    version: str  # MAJOR.MINOR.PATCH
+
+
+class LibrarySetReport(Struct):
+    path: str
+    libraries: list[Library]
+    name: str | None = None  # under which it was added; None if the agent found it
+
+
 class Report(Struct, tag=True):
     """Sent every second, and at once when a lease ends."""
 
@@ -50,6 +64,7 @@ class Report(Struct, tag=True):
     gpus: list[GpuReport]
     leases: list[str]  # the truth about what this node has granted
     protocol: int = 1  # an agent that outlives a server's upgrade does not join again
+    library_sets: list[LibrarySetReport] = field(default_factory=list)  # the preferred first
 
 
 class Grant(Struct, tag=True):

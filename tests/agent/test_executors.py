@@ -160,6 +160,7 @@ def test_each_user_gets_a_uid_of_their_own(new_node):
         assert uid > 200_000
         assert Path(executor.environ()["GPUPOOL_CPU_CACHE"]).stat().st_uid == uid
         as_user = {"user": uid, "group": uid, "extra_groups": [], "capture_output": True, "env": {}}
+        assert Path(executor.environ()["GPUPOOL_MODULE_CACHE"]).stat().st_uid == uid
         for name in ("keys.json", "record.json"):
             assert b"denied" in subprocess.run(["cat", f"{state}/private/{name}"], **as_user).stderr
         new_node.agent.terminate()

@@ -1,0 +1,1 @@
+"""The node's copies of NVIDIA's maths libraries, which executors load in a program's stead."""
