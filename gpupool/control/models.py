@@ -95,6 +95,8 @@ class Session(models.Model):
     name = models.CharField(max_length=255)
     command = models.JSONField()
     home = models.ForeignKey(Node, models.PROTECT, null=True, related_name="+")
+    # Its program uses the real driver, so it has no executor and cannot move.
+    direct = models.BooleanField(default=False)
     state = models.CharField(max_length=16, choices=State, default=State.GRANTING, db_index=True)
     exit_code = models.IntegerField(null=True)
     reason = models.TextField(blank=True)

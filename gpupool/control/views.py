@@ -54,6 +54,14 @@ def _last_self_test(gpu: Gpu) -> SelfTest:
     return msgspec.structs.replace(last, running=False)
 
 
+def library_sets(reports: Reports) -> list[api.LibrarySetView]:
+    return [
+        api.LibrarySetView(node, held.name, held.path, held.libraries)
+        for node in sorted(reports)
+        for held in reports[node].library_sets
+    ]
+
+
 def sessions(rows: QuerySet[Session]) -> list[api.SessionView]:
     places = Lease.objects.filter(current=True).select_related("gpu")
     moves = Move.objects.exclude(state=Move.State.GRANTING).select_related("source__gpu", "destination__gpu")
@@ -73,6 +81,7 @@ def sessions(rows: QuerySet[Session]) -> list[api.SessionView]:
             command=row.command,
             home_node=row.home_id,
             reason=row.reason or None,
+            direct=row.direct,
         )
         for row in rows
     ]
@@ -105,6 +114,7 @@ def lease_for_owner(lease: Lease) -> api.Lease:
         agent_host=node.host,
         agent_port=node.port,
         agent_key=node.public_key or "",
+        gpu_uuid=lease.gpu.uuid,
     )
 
 

@@ -34,11 +34,12 @@ class Request:
     policy: Policy = "auto"
     node: str | None = None  # overrides the policy
     home: str | None = None  # the node that the program runs on, if its machine is one
+    direct: bool = False  # the program needs the driver of its own machine
 
 
 def place(pool: Pool, request: Request) -> list[Choice]:
     """A different GPU for each vGPU, best first, or a `Refusal`."""
-    scope, candidates = _candidates(pool, request)
+    scope, candidates = (_direct_candidates if request.direct else _candidates)(pool, request)
     candidates = _large_enough(scope, candidates, request)
     require_sound(candidates, request.gpus)
     fitting = [gpu for gpu in candidates if gpu.obstacle(request.claim) is None]
@@ -77,6 +78,30 @@ def _candidates(pool: Pool, request: Request) -> tuple[str, list[Gpu]]:
     if gpus := pool.online_gpus():
         return "the pool", gpus
     raise Refusal("no agent with a GPU is online. Start `gpupool-agent` on a GPU node.")
+
+
+def _direct_candidates(pool: Pool, request: Request) -> tuple[str, list[Gpu]]:
+    if request.claim.memory is not None:
+        raise Refusal("--memory cannot be enforced under --direct. Drop one of them, or use --exclusive.")
+    if request.policy == "remote_only":
+        raise Refusal(
+            "--direct uses this machine's GPUs, not those of --policy remote_only. Drop one of them."
+        )
+    own = [gpu for gpu in pool.online_gpus() if gpu.node == request.home]
+    if not any(gpu.real for gpu in own):
+        has, advice = (
+            ("only a CPU device", "Run it on a GPU node") if own else ("none", "Start `gpupool-agent` here")
+        )
+        raise Refusal(
+            f"--direct needs a real GPU of this machine, which has {has} in the pool. "
+            f"{advice}, or drop --direct."
+        )
+    if request.node not in (None, request.home):
+        raise Refusal(
+            f"--direct uses the GPUs of this machine ({request.home}), not those of {request.node!r}. "
+            "Drop --node, or run it there."
+        )
+    return f"this machine ({request.home})", [gpu for gpu in own if gpu.real]
 
 
 def _large_enough(scope: str, gpus: list[Gpu], request: Request) -> list[Gpu]:

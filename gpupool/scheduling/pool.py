@@ -34,6 +34,7 @@ class Gpu:
     load_percent: int | None = None
     claims: tuple[Claim, ...] = ()
     fault: str | None = None  # why it failed its self-test
+    real: bool = True  # and not a CPU device
 
     @property
     def id(self) -> str:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gpupool.wire.nodes import SelfTest
+from gpupool.wire.nodes import Library, SelfTest
 
 Policy = Literal["auto", "local_first", "remote_only"]
 SessionState = Literal["queued", "running", "moving", "parked", "finished", "lost"]
@@ -71,6 +71,15 @@ class GpuView(Struct):
     self_test: SelfTest = SelfTest()  # POST /api/gpus/{id}/self-test runs it
 
 
+class LibrarySetView(Struct):
+    """GET /api/libraries lists these for the nodes that are online, each node's preferred first."""
+
+    node: str
+    name: str | None  # under which it was added; None if the agent found it
+    path: str
+    libraries: list[Library]
+
+
 class VgpuView(Struct):
     node: str
     gpu: str  # a GpuView.id
@@ -103,6 +112,7 @@ class SessionView(Struct):
     command: list[str]
     home_node: str | None
     reason: str | None  # why it was lost
+    direct: bool = False
 
 
 class SessionRequest(Struct):
@@ -117,6 +127,7 @@ class SessionRequest(Struct):
     memory: int | None = None
     exclusive: bool = False
     local_proof: str | None = None  # from the agent's UNIX socket, if this machine is a node
+    direct: bool = False  # the program uses its own machine's driver, with no shim
 
 
 class Lease(Struct):
@@ -130,6 +141,7 @@ class Lease(Struct):
     agent_host: str
     agent_port: int
     agent_key: str
+    gpu_uuid: str = ""
 
 
 class Placement(Struct):

@@ -1,4 +1,4 @@
-"""Nodes and their GPUs."""
+"""Nodes, with their GPUs and libraries."""
 
 from asyncio import shield
 
@@ -25,6 +25,11 @@ async def join(request: HttpRequest) -> HttpResponse:
 @router.get("/gpus")
 async def list_gpus(request: HttpRequest) -> HttpResponse:
     return reply(await query(views.gpus, controller().presence.reports()))
+
+
+@router.get("/libraries")
+async def list_libraries(request: HttpRequest) -> HttpResponse:
+    return reply(views.library_sets(controller().presence.reports()))
 
 
 @router.post("/gpus/{gpu_id}/self-test")

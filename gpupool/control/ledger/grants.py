@@ -32,10 +32,17 @@ class Offer:
 def offer_session(effects: Effects, user: User, request: SessionRequest, reports: Reports) -> Offer:
     home = Node.objects.filter(local_proof=request.local_proof).first() if request.local_proof else None
     claim = scheduling.Claim(request.exclusive, request.memory)
-    wanted = Request(request.gpus, claim, request.policy, request.node, home.name if home else None)
+    wanted = Request(
+        request.gpus, claim, request.policy, request.node, home.name if home else None, request.direct
+    )
     choices = place(_pool(reports), wanted)
     session = Session.objects.create(
-        id=_unused_session_id(), user=user, name=request.name, command=request.command, home=home
+        id=_unused_session_id(),
+        user=user,
+        name=request.name,
+        command=request.command,
+        home=home,
+        direct=request.direct,
     )
     grants = [_offer(session, vgpu, choice, claim, current=True) for vgpu, choice in enumerate(choices)]
     return Offer(session.id, None, grants)
@@ -43,6 +50,11 @@ def offer_session(effects: Effects, user: User, request: SessionRequest, reports
 
 def offer_move(effects: Effects, session_id: str, request: MoveRequest, reports: Reports) -> Offer:
     session = sessions.live_session(session_id)
+    if session.direct:
+        raise PoolError(
+            f"{session} cannot move: it was started with --direct, so its program holds the GPU itself. "
+            "Run it without --direct to be able to move it."
+        )
     places = {lease.vgpu: lease for lease in session.leases.filter(current=True)}
     if (source := places.get(request.vgpu)) is None:
         has = "only vGPU 0" if len(places) == 1 else f"vGPUs 0 to {len(places) - 1}"
@@ -118,6 +130,7 @@ def _pool(reports: Reports) -> scheduling.Pool:
             load_percent=loads.get((gpu.node_id, gpu.uuid)),
             claims=tuple(claims[gpu.id]),
             fault=faults.get((gpu.node_id, gpu.uuid)),
+            real=gpu.kind == "gpu",
         )
         for gpu in Gpu.objects.filter(present=True)
     )

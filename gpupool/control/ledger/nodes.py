@@ -1,18 +1,29 @@
 """Nodes and their GPUs."""
 
 import logging
+import re
 
 import msgspec
 
 from gpupool.control.ledger import sessions
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.models import Gpu, Lease, Node
-from gpupool.wire.nodes import MAX_REASON, PROTOCOL, Report
+from gpupool.wire.libraries import SERVED
+from gpupool.wire.nodes import (
+    MAX_LIBRARY_SETS,
+    MAX_PATH,
+    MAX_REASON,
+    MAX_SET_LIBRARIES,
+    PROTOCOL,
+    LibrarySetReport,
+    Report,
+)
 
 log = logging.getLogger(__name__)
 
 _MAX_GPUS = 256
 _MAX_TEXT = 255
+_VERSION = re.compile(r"[0-9]{1,6}(\.[0-9]{1,6}){2}")
 
 
 def keys() -> dict[str, str]:
@@ -57,6 +68,18 @@ def flaw(report: Report) -> str | None:
         return "a GPU's index or size is out of range"
     if not len(gpus) == len({gpu.uuid for gpu in gpus}) == len({gpu.index for gpu in gpus}):
         return "it lists a GPU twice"
+    return _flaw_of_sets(report.library_sets)
+
+
+def _flaw_of_sets(sets: list[LibrarySetReport]) -> str | None:
+    if len(sets) > MAX_LIBRARY_SETS or any(len(held.libraries) > MAX_SET_LIBRARIES for held in sets):
+        return "it lists too many libraries"
+    texts = [text for held in sets for text in (held.path, held.name or "")]
+    if not all(len(text) <= MAX_PATH and text.isprintable() for text in texts):
+        return "a library set's path or name is too long or not printable"
+    libraries = [library for held in sets for library in held.libraries]
+    if not all(each.name in SERVED.values() and _VERSION.fullmatch(each.version) for each in libraries):
+        return "a library's name or version is not one"
     return None
 
 

@@ -8,7 +8,7 @@ from django.test import Client
 
 from gpupool.control.controller import Controller
 from gpupool.control.members import Members
-from gpupool.wire.nodes import PROTOCOL, GpuReport, Grant, GrantAnswer, Report, RunSelfTest
+from gpupool.wire.nodes import PROTOCOL, GpuReport, Grant, GrantAnswer, LibrarySetReport, Report, RunSelfTest
 
 GIB = 1 << 30
 JOIN_TOKEN = "the-join-token-of-the-tests"
@@ -29,12 +29,14 @@ class Agent:
     refusal: str | None = None
     answers: bool = True
     protocol: int = PROTOCOL
+    library_sets: list[LibrarySetReport] = field(default_factory=list)
     asked_to_test: list[str] = field(default_factory=list)
 
     def report(self):
         report = Report(
             f"{self.name}.test", 7000, f"proof of {self.name}", self.gpus, list(self.leases), self.protocol
         )
+        report.library_sets = self.library_sets
         async_to_sync(self.pool.controller.receive)(self.key, report)
 
     def lose_leases(self):

@@ -21,6 +21,7 @@ def test_a_session_is_shown_without_its_secrets(owner, operator, session):
         "command": ["./job"],
         "home_node": "node1",
         "reason": None,
+        "direct": False,
     }
     assert owner.session(session) == operator.session(session) == expected
 

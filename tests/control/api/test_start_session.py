@@ -19,6 +19,7 @@ def test_the_client_and_the_agent_get_the_same_lease(owner, node1, node2):
         "agent_host": "node2.test",
         "agent_port": 7000,
         "agent_key": node2.key,
+        "gpu_uuid": "GPU-node2",
     }
     assert len(bytes.fromhex(grant.secret)) == 32
     assert (grant.gpu_uuid, grant.memory, grant.exclusive) == ("GPU-node2", GIB, False)

@@ -1,0 +1,40 @@
+import pytest
+
+from gpupool.wire.nodes import GpuReport
+from tests.control.api.harness import GIB, ok, refused
+
+
+def test_it_shares_a_local_gpu_rather_than_take_a_free_remote_one(owner, node1, node2):
+    ok(owner.run())
+    placement = ok(owner.run(direct=True))
+    assert [(lease["gpu"], lease["gpu_uuid"]) for lease in placement["leases"]] == [("node1:0", "GPU-node1")]
+    assert owner.session(placement["id"])["direct"]
+
+
+@pytest.mark.parametrize(
+    ("wishes", "words"),
+    [
+        ({"local_proof": None}, "has none in the pool"),
+        ({"node": "node2"}, "not those of 'node2'"),
+        ({"policy": "remote_only"}, "remote_only"),
+        ({"memory": GIB}, "--memory cannot be enforced"),
+        ({"gpus": 2}, "this machine (node1) has only 1"),
+    ],
+)
+def test_what_it_cannot_have_is_refused(owner, node1, node2, wishes, words):
+    assert words in refused(owner.run(direct=True, **wishes), 409)
+    assert node1.leases == node2.leases == {}
+
+
+def test_a_cpu_device_will_not_do(pool, owner, node2):
+    pool.add_node("node1", [GpuReport(0, "CPU-1", "CPU device", "cpu", GIB)])
+    assert "only a CPU device" in refused(owner.run(direct=True), 409)
+
+
+@pytest.mark.parametrize("caller", ["owner", "operator"])
+def test_nobody_can_move_it(request, owner, node1, node2, caller):
+    session = ok(owner.run(direct=True, node="node1"))["id"]
+    assert "--direct" in refused(
+        request.getfixturevalue(caller).post(f"sessions/{session}/moves", to="node2"), 409
+    )
+    assert node2.leases == {}
