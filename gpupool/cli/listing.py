@@ -59,11 +59,12 @@ def _gpu_row(gpu: GpuView) -> list[str]:
 
 def _session_row(session: SessionView) -> list[str]:
     outcome = session.reason or (None if session.exit_code is None else f"exit {session.exit_code}")
+    own = "direct" if session.direct else "local"
     return [
         session.id,
         session.name,
         session.user,
         f"{session.state} ({outcome})" if outcome else session.state,
-        ", ".join(f"{vgpu.gpu} ({'local' if vgpu.local else 'remote'})" for vgpu in session.vgpus),
+        ", ".join(f"{vgpu.gpu} ({own if vgpu.local else 'remote'})" for vgpu in session.vgpus),
         str(sum(move.state == "done" for move in session.moves)),
     ]

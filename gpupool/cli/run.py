@@ -32,6 +32,12 @@ def run(
     switch_threshold: Annotated[
         int, typer.Option(metavar="N", min=0, help="Move it home after N launches; 0: never.")
     ] = 0,
+    direct: Annotated[
+        bool, typer.Option("--direct", help="Use this machine's GPUs with no shim, as NCCL and CUPTI need.")
+    ] = False,
+    stats: Annotated[
+        bool, typer.Option("--stats", help="Have each process print its count of round trips as it exits.")
+    ] = False,
 ) -> None:
     """Run a CUDA program on the pool's GPUs.
 
@@ -45,6 +51,10 @@ def run(
     for flag, text in (("--name", name), ("--node", node)):
         if text is not None and not (text.strip() and text.isprintable()):
             raise PoolError(f"{flag} needs a name made of printable characters, not {text!r}.")
+    if direct and switch_threshold:
+        raise PoolError(
+            "a program under --direct never moves, so it takes no --switch-threshold. Drop one of them."
+        )
     options = RunOptions(
         command=command,
         node=node,
@@ -54,6 +64,8 @@ def run(
         exclusive=exclusive,
         name=name,
         switch_threshold=min(switch_threshold, MOST_LAUNCHES),
+        direct=direct,
+        stats=stats,
     )
     status = launch(options)
     if status < 0:

@@ -1,17 +1,20 @@
 """`gpupool run`, from top to bottom: get GPUs, run the program under the shim, give them back."""
 
 import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpupool.client import program
 from gpupool.client.agents import find_own_agent
 from gpupool.client.credentials import signed_in_pool
+from gpupool.client.direct import DirectSession
 from gpupool.client.monitoring.server import MonitorServer
 from gpupool.client.session import Session
 from gpupool.client.unreported import report_kept_ends
 from gpupool.errors import WRAPPER_FAILURE
 from gpupool.wire.api import Placement, Policy, SessionRequest
+from gpupool.wire.http import ControlPlane
 from gpupool.wire.nodes import PROTOCOL
 
 SHOWN_COMMAND_LENGTH = 4096
@@ -27,6 +30,8 @@ class RunOptions:
     exclusive: bool = False
     name: str | None = None
     switch_threshold: int = 0  # zero is never
+    direct: bool = False
+    stats: bool = False
 
 
 def _shown(command: list[str]) -> list[str]:
@@ -34,7 +39,8 @@ def _shown(command: list[str]) -> list[str]:
     return os.fsencode("\0".join(command)).decode(errors="replace")[:SHOWN_COMMAND_LENGTH].split("\0")
 
 
-def _place(options: RunOptions) -> Session:
+def _place(options: RunOptions) -> tuple[ControlPlane, Placement, Path | None]:
+    """With the socket of this machine's agent, if it has one."""
     pool = signed_in_pool()
     report_kept_ends(pool)
     own_socket, identity = find_own_agent() or (None, None)
@@ -49,14 +55,40 @@ def _place(options: RunOptions) -> Session:
         memory=options.memory,
         exclusive=options.exclusive,
         local_proof=identity.local_proof if identity else None,
+        direct=options.direct,
     )
-    return Session(pool, pool.post("sessions", request, Placement), own_socket)
+    return pool, pool.post("sessions", request, Placement), own_socket
 
 
 def run(options: RunOptions) -> int:
     """Returns the program's exit code, or minus the signal that killed it."""
+    if options.stats:
+        os.environ["GPUPOOL_STATS"] = "1"
+    return _run_directly(options) if options.direct else _run_under_shim(options)
+
+
+def _run_directly(options: RunOptions) -> int:
+    path = program.locate(options.command[0], under_shim=False)
+    session = DirectSession(*_place(options))
+    status = WRAPPER_FAILURE
+    try:
+        for lease in session.leases:
+            lease.check()
+        mask = program.hold_signals()
+        environment = os.environ | {"CUDA_VISIBLE_DEVICES": session.visible_devices}
+        # Nothing else would take the GPU from a program whose lease has lapsed with its wrapper.
+        child = program.start(path, options.command, environment, mask, ends_with_wrapper=True)
+        # `wait` passes it on, so that no other thread reaps the program.
+        session.keep_alive(stop_program=lambda: os.kill(os.getpid(), signal.SIGTERM))
+        status = program.wait(child, while_stopped=session.minded)
+    finally:
+        session.finish(status if status >= 0 else 128 - status)
+    return WRAPPER_FAILURE if session.has_failed_the_program and status == 0 else status
+
+
+def _run_under_shim(options: RunOptions) -> int:
     path = program.locate(options.command[0])
-    session = _place(options)
+    session = Session(*_place(options))
     status = WRAPPER_FAILURE
     try:
         for vgpu in session.vgpus:

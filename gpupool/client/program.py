@@ -1,5 +1,6 @@
 """Runs the user's program as a child whose streams, signals and exit status pass straight through."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -28,6 +29,7 @@ HELD = {
     signal.SIGCHLD,
 }
 SENT_BY_KERNEL = 0x80
+PR_SET_PDEATHSIG = 1
 # Under LD_AUDIT, glibc lays out thread-local storage before it has seen the program's libraries. Some, such
 # as jemalloc, then need more than it keeps spare. Every thread's stack pays for this, so it stays small.
 SPARE_THREAD_STORAGE = "glibc.rtld.optional_static_tls=4096"
@@ -37,8 +39,8 @@ def _search_path() -> str:
     return f"{native.COMMANDS_FOLDER}:{os.environ.get('PATH', os.defpath)}"
 
 
-def locate(name: str) -> str:
-    if path := shutil.which(name, path=_search_path()):
+def locate(name: str, under_shim: bool = True) -> str:
+    if path := shutil.which(name, path=_search_path() if under_shim else None):
         return path
     if "/" not in name:
         advice = f"Write ./{name} for the one in this folder." if Path(name).is_file() else "Check its name."
@@ -84,16 +86,23 @@ def hold_signals() -> Iterable[int]:
 
 
 def start(
-    path: str, command: list[str], environment: Mapping[str, str], mask: Iterable[int]
+    path: str,
+    command: list[str],
+    environment: Mapping[str, str],
+    mask: Iterable[int],
+    *,
+    ends_with_wrapper: bool = False,
 ) -> subprocess.Popen[bytes]:
     """It forks, so this too comes before any thread. posix_spawn would leave libc's own signals ignored."""
+
+    def prepare() -> None:
+        if ends_with_wrapper:
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
     try:
         return subprocess.Popen(
-            command,
-            executable=path,
-            env=environment,
-            close_fds=False,
-            preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, mask),
+            command, executable=path, env=environment, close_fds=False, preexec_fn=prepare
         )
     except OSError as error:
         raise PoolError(

@@ -79,3 +79,9 @@ def test_moving_no_such_session(pool):
 
 def test_control_characters_never_reach_the_terminal():
     assert printable("a\x1b[2J\x9b\n\u202eé b") == r"a\x1b[2J\x9b\n\u202eé b"
+
+
+def test_stats_are_asked_for_in_the_programs_environment(pool):
+    show = ("--", "sh", "-c", 'echo "${GPUPOOL_STATS-unset}"')
+    assert pool.gpupool("run", "--stats", *show).stdout == "1\n"
+    assert pool.gpupool("run", *show).stdout == "unset\n"
