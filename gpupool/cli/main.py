@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gpupool.cli import demo, doctor, listing, login, move, run, selftest, server, up
+from gpupool.cli import demo, doctor, libraries, listing, login, move, run, selftest, server, up
 from gpupool.cli.output import complain
 from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import WRAPPER_FAILURE, PoolError
@@ -43,6 +43,7 @@ app.command()(listing.gpus)
 app.command()(listing.ps)
 app.command()(move.move)
 app.command()(selftest.selftest)
+app.add_typer(libraries.app)
 app.command()(doctor.doctor)
 app.command()(login.login)
 app.command()(server.server)
@@ -63,7 +64,7 @@ def main() -> None:
         complain(str(error))
         status = own_failure or 1
     except typer.TyperException as error:
-        known = any(
+        known = command == libraries.app.info.name or any(
             entry.callback and entry.callback.__name__ == command for entry in app.registered_commands
         )
         complain(
