@@ -1,4 +1,4 @@
-"""Programs on PyCUDA, Numba, cuda-python, CuPy and JAX, run locally, remotely and moved at every checkpoint."""
+"""Programs on PyCUDA, Numba, cuda-python, CuPy and JAX, run locally, remotely and moved."""
 
 import os
 import subprocess
