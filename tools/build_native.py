@@ -12,6 +12,8 @@ from pathlib import Path
 
 from gpupool import native
 from gpupool.cudaspec.generate import generate
+from gpupool.cudaspec.generate.maths import library_constant
+from gpupool.cudaspec.maths import SONAMES
 
 ROOT = Path(__file__).parent.parent
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g1", "-Wall", "-Wextra", "-Wshadow", "-pthread"]
@@ -29,12 +31,28 @@ class Part:
     links: Path | None = None
 
 
+def _stand_in(soname: str, stem: str) -> Part:
+    return Part(
+        native.STAND_INS_FOLDER / soname,
+        ("gpupool/client/shim/maths/stand_in.c", f"gpupool/client/shim/maths/{stem}_*.c"),
+        (f"{stem}_stand_in.c",),
+        (
+            *SHIM,
+            "-O1",  # half the time to compile, for functions that only fill in a list
+            f"-DTHIS_LIBRARY={library_constant(soname)}",
+            f"-Wl,-soname,{soname},--default-symver,-e,origin,-rpath,$ORIGIN/..",
+            str(native.DRIVER_SHIM),
+        ),
+        links=native.RUNTIME_SHIM,
+    )
+
+
 RING = ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/caller.c")
 PARTS = {
     "driver": Part(
         native.DRIVER_SHIM,
         ("gpupool/client/shim/core/**/*.c", "gpupool/client/shim/driver/**/*.c", *RING),
-        ("senders.c", "forwarders.c", "driver_exports.c", "driver_twins.c"),
+        ("senders.c", "forwarders.c", "driver_exports.c", "driver_twins.c", "maths_tables.c"),
         (*SHIM, "-Wl,-soname,libcuda.so.1", "-ldl"),
     ),
     "runtime": Part(
@@ -53,7 +71,7 @@ PARTS = {
     ),
     "audit": Part(
         native.AUDIT_LIBRARY,
-        ("gpupool/client/shim/audit.c", "gpupool/client/shim/static_runtime/*.c"),
+        ("gpupool/client/shim/audit.c", "gpupool/client/shim/origins.c", "gpupool/client/shim/static_runtime/*.c"),
         flags=(*LIBRARY, "-Wl,--as-needed", "-ldl"),
     ),
     "nvml": Part(
@@ -64,12 +82,12 @@ PARTS = {
     ),
     "smi": Part(native.SMI, ("gpupool/client/shim/smi.c", "gpupool/client/shim/nvml/wrapper.c")),
     "ring": Part(
-        native.RING_LIBRARY, ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/relay_side.c"), flags=LIBRARY
+        native.RING_LIBRARY, ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/relay_side.c", "gpupool/wire/ring/delay.c"), flags=LIBRARY
     ),
     "executor": Part(
         native.EXECUTOR,
         ("agent/executor/**/*.c", *RING),
-        ("senders.c", "handlers.c"),
+        ("senders.c", "handlers.c", "maths_tables.c"),
         ("-Iagent/executor", "-ldl"),
     ),
     "cpu": Part(
@@ -85,6 +103,7 @@ PARTS = {
         ),
     ),
     "demo": Part(native.DEMO_PROGRAM, ("examples/heat/*.c",), flags=("-lm",), links=native.DRIVER_SHIM),
+    **{soname: _stand_in(soname, library.stem) for soname, library in SONAMES.items()},
 }
 
 

@@ -161,7 +161,7 @@ def read_runtime() -> abi.Abi:
     return abi.Abi(exported_by(runtime_library()), signatures, table.types, {})
 
 
-def render(facts: abi.Abi | abi.Differences) -> str:
+def render(facts: object) -> str:
     """JSON with a line for each function and type, so that a change shows in a diff."""
     sections = []
     for title, content in vars(facts).items():

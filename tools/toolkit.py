@@ -7,6 +7,8 @@ import tempfile
 from pathlib import Path
 
 CUDA_12 = Path(__file__).parent.parent / "build" / "cuda12"
+# The maths libraries' headers, by CUDA's major version. `tests/run` fetches these too.
+MATHS_HEADERS = {major: CUDA_12.with_name(f"maths{major}") for major in (12, 13)}
 
 
 def toolkit_root() -> Path:
@@ -21,6 +23,12 @@ def toolkit_root() -> Path:
 def cuda_12_root() -> Path:
     """What `tests/run` fetches from conda-forge. It may be missing."""
     return CUDA_12 / "targets" / "x86_64-linux"
+
+
+def maths_includes(major: int) -> list[str]:
+    root = MATHS_HEADERS[major]
+    cuda = toolkit_root() if major == 13 else cuda_12_root()
+    return [f"-I{folder}/include" for folder in (root, root / "targets" / "x86_64-linux", cuda)]
 
 
 def runtime_library(root: Path | None = None) -> Path:

@@ -10,6 +10,8 @@
 #include "dispatch.h"
 #include "downloads.h"
 #include "driver.h"
+#include "maths/replay.h"
+#include "maths_tables.h"
 #include "memory.h"
 #include "process.h"
 #include "survey.h"
@@ -35,6 +37,14 @@ CUresult departure_prepare(Departure *departure) {
   return explain(departure, result ? result : survey_prepare());
 }
 
+static CUresult refuse_for_library(Departure *departure, const Arguments_gpLoadLibrary *wanted) {
+  const MathsLibrary *library = &maths_libraries[wanted->library];
+  char version[16];
+  snprintf(version, sizeof version, VERSION_FORMAT, VERSION_PARTS(wanted->version));
+  return refuse(departure, "the destination lacks %s %s. Run `gpupool libraries add %s==%s` there", library->title,
+                version, library->package, version);
+}
+
 static CUresult replay(Departure *departure, const Object *object, const Record *record) {
   Exchange exchange = {
       .call = record->call, .waits = true, .drops_results = true, .arguments = {record + 1, record->size}};
@@ -46,6 +56,8 @@ static CUresult replay(Departure *departure, const Object *object, const Record 
         departure,
         "the program holds the address of its variable %.200s, which lies elsewhere at the destination",
         CREATION_BYTES(object, gpFindVariable));
+  if (record->call == CALL_gpLoadLibrary && result == CUDA_ERROR_NOT_FOUND)
+    return refuse_for_library(departure, (const Arguments_gpLoadLibrary *)(record + 1));
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
     return refuse(departure, "the destination has too little free memory");
   return refuse(departure, "the destination answered %s with %s", handlers[record->call].name,
@@ -83,8 +95,10 @@ static CUresult send_memory(Departure *departure) {
 static CUresult send_state(Departure *departure, Variables *variables) {
   TRY(dispatch_failure());
   TRY(driver.cuCtxSynchronize());
+  TRY(maths_check(departure));
   TRY(variables_list(departure, variables));
   TRY(replay_journal(departure));
+  TRY(maths_send(departure));
   TRY(variables_locate(departure, variables));
 
   Digest key, here, there;

@@ -16,7 +16,7 @@
 #define PREFETCHED_BYTES 256
 #define USUAL_RECORD_CAPACITY (128 << 10)
 
-__thread Connection *this_connection;
+__thread Request *this_request;
 pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static _Atomic CUresult failure;
@@ -48,8 +48,8 @@ const char *request_text(Request *request) {
   return rest_of(request);
 }
 
-void *request_results(Request *request, size_t size, size_t bytes_out) {
-  if (bytes_out > MAX_INLINE_COPY) reject(request, "asks for too much");
+void *request_results(Request *request, size_t size, size_t bytes_out, size_t most) {
+  if (bytes_out > most) reject(request, "asks for too much");
   request->results_size = size + bytes_out;
   if (request->results_size > request->results_capacity) {
     free(request->results);
@@ -144,15 +144,14 @@ static bool ruins_context(CUresult result) {
 }
 
 // The program took a queued call for done, so nothing that it does later can be trusted to be right.
-static void note_failure(const Record *record, CUresult result) {
+CUresult dispatch_fail(CUresult result, const char *call, const char *how) {
   CUresult none = CUDA_SUCCESS;
-  if (record->ticket && !ruins_context(result)) return;
-  if (!atomic_compare_exchange_strong(&failure, &none, result)) return;
+  if (!atomic_compare_exchange_strong(&failure, &none, result)) return result;
   if (ruins_context(result))
     driver.cuCtxSynchronize();  // which makes the driver print a failed assert
   else
-    fprintf(stderr, "gpupool: a queued %s failed with %s, and so does every call after it.\n",
-            handlers[record->call].name, error_name(result));
+    fprintf(stderr, "gpupool: a queued %s failed with %s, and so does every call after it.\n", call, how);
+  return result;
 }
 
 // Natively a launch returns before its kernel has printed, though here the first one waits for a verdict.
@@ -181,13 +180,14 @@ static void run(Request *request) {
   CUresult result = failure ? failure : handlers[record->call].run(request);
   if (record->call == CALL_gpUpload) uploads_skip_rest();
   pthread_mutex_unlock(&state_lock);
-  if (result) note_failure(record, result);
+  if (result && (!record->ticket || ruins_context(result)))
+    dispatch_fail(result, handlers[record->call].name, error_name(result));
   if (record->ticket) reply(request, result);
 }
 
 void dispatch_all(Connection *connection) {
-  this_connection = connection;
   Request request = {.connection = connection, .seated = true};
+  this_request = &request;
   while (read_record(&request)) {
     run(&request);
     if (request.seated) continue;
@@ -195,6 +195,7 @@ void dispatch_all(Connection *connection) {
     stand_by(connection);
     request.seated = true;
   }
+  this_request = NULL;
   free(request.record);
   free(request.results);
 }

@@ -32,7 +32,7 @@ typedef struct {
 } Handler;
 
 extern const Handler handlers[];
-extern __thread Connection *this_connection;
+extern __thread Request *this_request;
 // Held by a running call, except while it waits for the GPU, and by a move that reads the journal.
 extern pthread_mutex_t state_lock;
 
@@ -42,11 +42,13 @@ void dispatch_start(void);
 void dispatch_all(Connection *connection);
 // The error that every call gets from now on, if there is one.
 CUresult dispatch_failure(void);
+// Makes this that error, unless there is one, and tells the program which queued call it came of.
+CUresult dispatch_fail(CUresult result, const char *call, const char *how);
 
 // For the generated handlers. A record that does not fit its call ends the executor.
 void request_take(Request *request, void *arguments, size_t size);
 const void *request_bytes(Request *request, size_t size);
 const char *request_text(Request *request);
-void *request_results(Request *request, size_t size, size_t bytes_out);
+void *request_results(Request *request, size_t size, size_t bytes_out, size_t most);
 void seat_vacate(Request *request);
 void seat_reclaim(Request *request);

@@ -6,6 +6,7 @@
 
 #include "driver.h"
 #include "launches.h"
+#include "maths/recordings.h"
 #include "memory.h"
 #include "process.h"
 #include "senders.h"
@@ -67,14 +68,12 @@ static CUresult resolve(const PlanNode *node, CUgraphNodeParams *given) {
       return resolve_copy(node, &given->memcpy);
     case CU_GRAPH_NODE_TYPE_MEMSET:
       return resolve_fill(node->fill, &given->memset);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+      return recording_graph(node->recording, &given->graph.graph);
     default:
       return node->type == CU_GRAPH_NODE_TYPE_EMPTY ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
   }
 }
-
-#define EACH_NODE(node, plan, size)                                                                         \
-  for (const PlanNode *node = (const PlanNode *)(plan); (const char *)node < (const char *)(plan) + (size); \
-       node = (const PlanNode *)((const char *)node + plan_node_size(node)))
 
 CUresult serve_gpAddGraph(Object *graph, uint64_t flags, const void *plan, size_t size) {
   (void)graph;
@@ -138,6 +137,8 @@ static CUresult launch_node(const PlanNode *node, CUstream stream) {
     }
     case CU_GRAPH_NODE_TYPE_MEMSET:
       return serve_gpFill(node->fill, stream);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+      return serve_gpLaunchRecording(node->recording, stream);
     default:
       return CUDA_SUCCESS;
   }

@@ -5,6 +5,7 @@
 
 #include "driver.h"
 #include "jit.h"
+#include "module_cache.h"
 #include "process.h"
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
@@ -31,6 +32,7 @@ CUresult serve_gpLoadModule(Object *module, JitOptions given, const void *image,
     result = driver.cuModuleLoadDataEx((CUmodule *)&module->real, image, jit.count, jit.options, jit.values);
   outcome_start(&jit);
   jit_close(&jit);
+  if (!result) module_cache_keep(image, size);
   return result;
 }
 

@@ -29,6 +29,11 @@ void *allocate(unsigned long size) {
   return memory;
 }
 
+void *grown(void *array, size_t count, size_t item_size) {
+  if (!(array = reallocarray(array, count + 1, item_size))) fatal("its executor ran out of host memory");
+  return array;
+}
+
 typedef struct {
   void (*work)(void *);
   void *argument;

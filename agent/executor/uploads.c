@@ -76,12 +76,12 @@ void uploads_expect(const Request *request) {
 }
 
 void uploads_skip_rest(void) {
-  Pipe *pipe = &this_connection->ring.pipes[PIPE_UPLOADS];
+  Pipe *pipe = &this_request->connection->ring.pipes[PIPE_UPLOADS];
   for (Span piece; bytes_due && (piece = next_piece(pipe)).size;) consume(pipe, piece.size, gpu.own_stream);
 }
 
 CUresult serve_gpUpload(CUdeviceptr to, size_t size, CUstream stream) {
-  Pipe *pipe = &this_connection->ring.pipes[PIPE_UPLOADS];
+  Pipe *pipe = &this_request->connection->ring.pipes[PIPE_UPLOADS];
   while (bytes_due) {
     Span piece = next_piece(pipe);
     if (!piece.size) return LINK_LOST;

@@ -36,11 +36,6 @@ void lister_stop(Departure *departure) {
   if (departure->lister > 0 && !kill(departure->lister, SIGKILL)) waitpid(departure->lister, NULL, 0);
 }
 
-static void *grown(void *array, size_t count, size_t item_size) {
-  if (!(array = reallocarray(array, count + 1, item_size))) fatal("its executor ran out of host memory");
-  return array;
-}
-
 static CUresult add_variable(Variables *variables, const Object *module, const char *name) {
   CUdeviceptr address;
   size_t size;

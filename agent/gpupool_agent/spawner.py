@@ -138,6 +138,7 @@ class Spawner:
             return {"CUDA_VISIBLE_DEVICES": gpu.uuid, "CUDA_CACHE_PATH": cache}
         root = Path(os.environ.get("GPUPOOL_CPU_CACHE") or self._state.cache)
         return {
+            "CUDA_VISIBLE_DEVICES": "",  # NVIDIA's libraries would find a real GPU by themselves
             "GPUPOOL_CPU_CACHE": self._cache(root, f"cpu-{grant.user_id}", grant),
             "GPUPOOL_CPU_MEMORY": str(gpu.memory_total),
             "GPUPOOL_CPU_UUID": gpu.uuid,

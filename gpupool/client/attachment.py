@@ -29,6 +29,7 @@ class Say(enum.IntEnum):
     ABORT = 8
     IMAGE = 9
     EARLIER_UUIDS = 10
+    VERSION = 11
 
 
 # By the shim's PauseOutcome, of which zero is success.

@@ -19,6 +19,13 @@ LINK_PATIENCE_SECONDS = 60.0
 GOODBYE_SECONDS = 1.0
 
 
+def _added_delay_us() -> int:
+    text = os.environ.get("GPUPOOL_LINK_DELAY_US", "").strip() or "0"
+    if not (text.isdecimal() and len(text) <= 6):
+        raise PoolError(f"GPUPOOL_LINK_DELAY_US is {text!r}. Give it a whole number below a million.")
+    return int(text)
+
+
 class Channel:
     def __init__(self, agent: Agent, window: int, arena: int) -> None:
         self.agent = agent
@@ -49,6 +56,7 @@ class Channel:
             secret=bytes.fromhex(self.agent.lease.secret),
             link=started.link,
             silence_limit=LINK_PATIENCE_SECONDS,
+            delay_us=_added_delay_us(),
         ).process
         return started.executor
 

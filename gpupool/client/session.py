@@ -16,6 +16,7 @@ from gpupool.client.agents import Agent, LeaseEnded
 from gpupool.client.attachment import Attachment, Say, first_saying, hear_attach, say
 from gpupool.client.channel import Channel
 from gpupool.client.earlier_uuids import EarlierUuids
+from gpupool.client.libraries import tell_version
 from gpupool.client.managed import rewrite_image
 from gpupool.client.minder import minding
 from gpupool.client.move import move
@@ -124,6 +125,9 @@ class Session:
             purpose = first_saying(connection)
             if purpose == Say.EARLIER_UUIDS:
                 self._earlier_uuids.answer(connection)
+                return
+            if purpose == Say.VERSION:
+                tell_version(connection)
                 return
             if purpose == Say.IMAGE:
                 rewrite_image(connection, _warn)

@@ -37,7 +37,7 @@ FAMILIES = [
     ),
     Family("Sparse and planar arrays", "Sparse MapArray GetPlane MemoryRequirements", "Use ordinary arrays."),
     Family("Texture and surface references", "TexRef SurfRef", "Use texture and surface objects."),
-    Family("Tensor maps", "TensorMap"),
+    Family("Tensor maps, other than tiled ones", "TensorMap"),
     Family("Stream memory operations", "WaitValue WriteValue BatchMemOp", "Use events and fills."),
     Family("Batched memory calls", "Batch", "Make one call for each range."),
     Family("Graphs", "Graph UserObject Capture", "Launch that work in a stream."),
@@ -80,6 +80,7 @@ SUMMARIES = {
     "Launches": "Plain and cooperative launches, attributes, occupancy; `printf` and `assert`",
     "Streams and events": "Priorities, waits, timing, host functions",
     "Graphs": "Built, captured and updated",
+    "Tensor maps": "Tiled ones",
 }
 
 # Calls that are served, but not in all that they can do natively.

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 
+class RowError(Exception):
+    pass
+
+
 class Mode(Enum):
     QUEUED = auto()  # returns at once; a failure is sticky at the next wait
     WAITS = auto()  # waits for the executor's answer
@@ -32,6 +36,7 @@ class InBytes:
 @dataclass(frozen=True)
 class OutBytes:
     length: str
+    most: str = "MAX_INLINE_COPY"
 
 
 @dataclass(frozen=True)

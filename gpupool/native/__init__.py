@@ -10,6 +10,8 @@ RUNTIME_SHIM = SHIM_FOLDER / "libcudart.so.13"
 RUNTIME_12_SHIM = SHIM_FOLDER / "libcudart.so.12"
 NVML_SHIM = SHIM_FOLDER / "libnvidia-ml.so.1"
 AUDIT_LIBRARY = SHIM_FOLDER / "libgpupool_audit.so"
+# Not on LD_LIBRARY_PATH, so that the loader still finds the files that they stand in for.
+STAND_INS_FOLDER = SHIM_FOLDER / "maths"
 COMMANDS_FOLDER = BUILT / "commands"
 SMI = COMMANDS_FOLDER / "nvidia-smi"
 RING_LIBRARY = BUILT / "libgpupool_ring.so"

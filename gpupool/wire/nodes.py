@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 # Client, agent and server must agree on it. It covers the messages, the ring and the forwarded calls.
-PROTOCOL = 2
+PROTOCOL = 3
 MAX_MESSAGE_BYTES = 1 << 20
 REPORT_SECONDS = 1.0
 SELF_TEST_SECONDS = 60

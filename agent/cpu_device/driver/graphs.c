@@ -35,6 +35,15 @@ static void append(CUgraph graph, CUgraphNode node) {
   graph->last = node;
 }
 
+static CUresult append_copies(CUgraph graph, CUgraph original) {
+  for (CUgraphNode node = original->first; node; node = node->next) {
+    CUgraphNode copy = malloc(sizeof *node + node->parameters_size);
+    REQUIRE(copy, CUDA_ERROR_OUT_OF_MEMORY);
+    append(graph, memcpy(copy, node, sizeof *node + node->parameters_size));
+  }
+  return CUDA_SUCCESS;
+}
+
 static void clear(CUgraph graph) {
   for (CUgraphNode node; (node = graph->first); free(node)) graph->first = node->next;
 }
@@ -53,13 +62,14 @@ static bool is_supported(const CUgraphNodeParams *given) {
            copy->Height == 1 && copy->Depth == 1 &&
            !(copy->srcXInBytes | copy->srcY | copy->srcZ | copy->dstXInBytes | copy->dstY | copy->dstZ);
   return given->type == CU_GRAPH_NODE_TYPE_KERNEL || given->type == CU_GRAPH_NODE_TYPE_MEMSET ||
-         given->type == CU_GRAPH_NODE_TYPE_EMPTY;
+         given->type == CU_GRAPH_NODE_TYPE_GRAPH || given->type == CU_GRAPH_NODE_TYPE_EMPTY;
 }
 
 CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode *dependencies,
                            const CUgraphEdgeData *data, size_t count, CUgraphNodeParams *given) {
   REQUIRE_VALID(added && graph && given && (dependencies || !count));
   REQUIRE(!data && is_supported(given), CUDA_ERROR_NOT_SUPPORTED);
+  if (given->type == CU_GRAPH_NODE_TYPE_GRAPH) TRY(append_copies(graph, given->graph.graph));
   const Kernel *kernel = given->type == CU_GRAPH_NODE_TYPE_KERNEL ? given->kernel.func : NULL;
   REQUIRE_VALID(kernel || given->type != CU_GRAPH_NODE_TYPE_KERNEL);
   size_t size = kernel ? kernel->parameters_size : 0;
@@ -93,13 +103,9 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *instantiated, CUgraph graph, u
   REQUIRE_VALID(instantiated && graph && !(flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY));
   CUgraphExec executable = calloc(1, sizeof *executable);
   REQUIRE(executable, CUDA_ERROR_OUT_OF_MEMORY);
-  for (CUgraphNode node = graph->first; node; node = node->next) {
-    CUgraphNode copy = malloc(sizeof *node + node->parameters_size);
-    if (!copy) {
-      cuGraphExecDestroy(executable);
-      return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    append(&executable->graph, memcpy(copy, node, sizeof *node + node->parameters_size));
+  if (append_copies(&executable->graph, graph)) {
+    cuGraphExecDestroy(executable);
+    return CUDA_ERROR_OUT_OF_MEMORY;
   }
   *instantiated = executable;
   return CUDA_SUCCESS;

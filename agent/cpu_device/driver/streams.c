@@ -7,6 +7,8 @@ struct CUstream_st {
   _Atomic Ticket last;
   unsigned flags;
   int priority;
+  CUgraph capture;
+  bool capture_is_ruined;
 };
 
 struct CUevent_st {
@@ -35,7 +37,26 @@ static void depend_on(CUstream stream, Ticket ticket) {
   if (!(resolved(stream)->flags & CU_STREAM_NON_BLOCKING)) raise_to(&default_stream.last, ticket);
 }
 
+CUgraph stream_capture(CUstream stream) { return resolved(stream)->capture; }
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+  (void)mode;
+  REQUIRE(!is_default(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  REQUIRE(!stream->capture, CUDA_ERROR_ILLEGAL_STATE);
+  stream->capture_is_ruined = false;
+  return cuGraphCreate(&stream->capture, 0);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+  REQUIRE(*graph = stream_capture(stream), CUDA_ERROR_ILLEGAL_STATE);
+  stream->capture = NULL;
+  if (!stream->capture_is_ruined) return CUDA_SUCCESS;
+  cuGraphDestroy(*graph);
+  return *graph = NULL, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
 Ticket stream_submit(CUstream stream, Job *job, void *argument) {
+  if (stream_capture(stream)) stream->capture_is_ruined = true;
   Ticket ticket = queue_submit(job, argument);
   depend_on(stream, ticket);
   return ticket;

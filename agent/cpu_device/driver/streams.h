@@ -5,4 +5,6 @@
 
 // Fails if work cannot be put on the stream.
 CUresult stream_ready(CUstream stream);
+// The graph that takes its fills instead, if it is being captured. No other work can be.
+CUgraph stream_capture(CUstream stream);
 Ticket stream_submit(CUstream stream, Job *job, void *argument);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "origins.h"
 #include "static_runtime/redirect.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -30,6 +31,7 @@ EXPORT unsigned la_version(unsigned version) {
   int folder = strrchr(self.dli_fname, '/') - self.dli_fname;
   for (size_t i = 0; i < SHIM_COUNT; i++)
     snprintf(shims[i].path, PATH_MAX, "%.*s/%s", folder, self.dli_fname, shims[i].soname);
+  origins_start(self.dli_fname, folder);
   return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
@@ -47,11 +49,11 @@ const char *shim_path(const char *name) {
 EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned step) {
   (void)cookie;
   const char *shim = step == LA_SER_ORIG ? shim_path(name) : NULL;
-  return (char *)(shim ?: name);
+  return (char *)(shim ?: origins_stand_in_for(name, step) ?: name);
 }
 
 EXPORT unsigned la_objopen(struct link_map *object, Lmid_t namespace, uintptr_t *cookie) {
   (void)namespace, (void)cookie;
-  redirect_static_runtime(object);
+  if (!origins_tell(object)) redirect_static_runtime(object);
   return 0;
 }

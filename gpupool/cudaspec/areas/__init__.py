@@ -7,6 +7,7 @@ from gpupool.cudaspec.areas import (
     graphs,
     launches,
     library,
+    maths,
     memory,
     modules,
     moves,
@@ -16,5 +17,5 @@ from gpupool.cudaspec.areas import (
 
 AREAS = [
     each.AREA
-    for each in (library, devices, memory, pools, copies, arrays, modules, launches, streams, graphs, moves)
+    for each in (library, devices, memory, pools, copies, arrays, modules, launches, streams, graphs, maths, moves)
 ]

@@ -26,6 +26,8 @@ AREA = Area(
             module=Creates(),
             image=InBytes("size"),
         ),
+        # Loads an image from the node's cache, and is journalled as the call above.
+        own("gpLoadCachedModule", WAITS, "ObjectId module, JitOptions jit, Digest digest"),
         own(
             "gpFindKernel",
             WAITS,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gpupool.cudaspec.abi import Abi
-from gpupool.cudaspec.rows import Creates, InBytes, Mode, Out, OutBytes, Role, Row, Text
+from gpupool.cudaspec.rows import Creates, InBytes, Mode, Out, OutBytes, Role, Row, RowError, Text
 
 KINDS = {
     "CUstream": "KIND_STREAM",
@@ -21,10 +21,6 @@ KINDS = {
     "CUgraphExec": "KIND_GRAPH_EXEC",
 }
 POINTER_ROLES = (Out, InBytes, OutBytes, Text, Creates)
-
-
-class RowError(Exception):
-    pass
 
 
 @dataclass(frozen=True)

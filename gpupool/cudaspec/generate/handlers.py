@@ -25,15 +25,15 @@ def header(calls: list[Call], driver_functions: list[str]) -> str:
 def _unpacking(call: Call) -> list[str]:
     lines = [f"Arguments_{call.name} arguments;", "request_take(request, &arguments, sizeof arguments);"]
     lines += [f"{each.declaration} = arguments.{each.name};" for each in call.values]
-    bytes_out = "0"
+    bytes_out = "0, 0"
     for each in call.parameters:
         match each.role:
             case InBytes(length):
                 lines.append(f"{each.declaration} = request_bytes(request, {length});")
             case Text():
                 lines.append(f"{each.declaration} = request_text(request);")
-            case OutBytes(length):
-                bytes_out = length
+            case OutBytes(length, most):
+                bytes_out = f"{length}, {most}"
             case Device(count, width):
                 lines.append(f"TRY(address_resolve(&{each.name}, {count}, {width}));")
     for each in call.handles:

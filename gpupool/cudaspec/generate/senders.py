@@ -35,7 +35,7 @@ def _sender(call: Call) -> str:
         "memset(&arguments, 0, sizeof arguments);",
         *(f"arguments.{each.name} = {each.name};" for each in packed),
         f"Results_{call.name} results;",
-        f"Exchange exchange = {{.call = CALL_{call.name}, .waits = {WAITS[call.row.mode]},",
+        f'Exchange exchange = {{CALL_{call.name}, "{call.name}", .waits = {WAITS[call.row.mode]},',
         "  .arguments = {&arguments, sizeof arguments}, .results = {&results, sizeof results}};",
     ]
     for each in call.parameters:

@@ -14,7 +14,7 @@ from gpupool.wire.relay.faults import Ended, LinkFault
 from gpupool.wire.relay.lane import call_lanes_io_thread
 from gpupool.wire.relay.meeting import Dialler, Listener
 from gpupool.wire.relay.process import Bound, Orders
-from gpupool.wire.ring import MAX_LAST_WORD, RelaySide
+from gpupool.wire.ring import MAX_LAST_WORD, RelaySide, delay_arrivals
 
 FIRST_CONTACT_SECONDS = 8.0
 
@@ -40,6 +40,7 @@ def main() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the wrapper holds signals back for its own use
     orders = msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)
     side = RelaySide(orders.ring, socket.socket(fileno=orders.lifeline), orders.beside_caller)
+    delay_arrivals(orders.delay_us)
     meeting: Dialler | Listener
     if orders.dial:
         meeting = Dialler(orders.secret, orders.dial)

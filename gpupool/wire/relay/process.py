@@ -32,6 +32,7 @@ class Orders(msgspec.Struct):
     dial: LinkAddress | None = None
     bind_host: str = ""
     port_range: tuple[int, int] | None = None
+    delay_us: int = 0
 
 
 class Bound(msgspec.Struct):
@@ -55,10 +56,11 @@ def start_relay(
     secret: bytes,
     link: Listen | LinkAddress,
     silence_limit: float,
+    delay_us: int = 0,
     **popen_options: Any,
 ) -> Relay:
     """The relay ends when its lifeline closes, or when its peer is silent for `silence_limit` seconds."""
-    orders = Orders(ring, lifeline, beside == "caller", secret, silence_limit)
+    orders = Orders(ring, lifeline, beside == "caller", secret, silence_limit, delay_us=delay_us)
     if isinstance(link, Listen):
         orders.bind_host = link.bind_host
         orders.port_range = None if link.ports is None else (link.ports.start, link.ports.stop)

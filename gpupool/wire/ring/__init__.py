@@ -22,6 +22,7 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "relay_pipe_stripe": (c_uint64, [c_void_p]),
     "relay_publish": (None, [c_void_p, c_uint64]),
     "relay_release": (None, [c_void_p, c_uint64]),
+    "relay_delay": (c_bool, [c_uint64]),
     "relay_close": (None, [c_void_p]),
     "relay_keep_company": (None, [c_void_p, c_int]),
     "relay_wait": (c_int, [c_void_p, c_int, c_int]),
@@ -49,6 +50,12 @@ def shared_file(name: str, size: int) -> int:
 
 def create_ring() -> int:
     return shared_file("gpupool-ring", _library().relay_ring_size())
+
+
+def delay_arrivals(microseconds: int) -> None:
+    """Adds this much to each round trip of this process's relay, for benchmarks and tests."""
+    if microseconds and not _library().relay_delay(microseconds * 1000):
+        raise OSError("the link's delay could not be started")
 
 
 def last_word(lifeline: socket.socket) -> str:

@@ -96,6 +96,7 @@ CUresult caller_exchange(Caller *caller, Exchange *exchange) {
   if (exchange->bytes_in.size > MAX_RECORD_SIZE - exchange->arguments.size) return CUDA_ERROR_INVALID_VALUE;
   if (!exchange->waits) return send_record(caller, exchange) ? CUDA_SUCCESS : caller_fail(caller, LINK_LOST);
 
+  if (caller->count_round_trip) caller->count_round_trip(exchange->name);
   pthread_mutex_lock(&caller->waiting);
   if (!++caller->last_ticket) caller->last_ticket = 1;
   exchange->ticket = caller->last_ticket;

@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct Exchange {
   uint32_t call;
+  const char *name;
   bool waits;
   bool drops_results;
   Input arguments, bytes_in;
@@ -37,6 +38,7 @@ typedef void NoteReader(int descriptor, const char *text, size_t size);
 typedef struct {
   Ring ring;
   NoteReader *read_note;
+  void (*count_round_trip)(const char *call);  // may be null
   _Atomic CUresult failure;
   pthread_mutex_t sending;
   pthread_mutex_t waiting;  // guards the rest

@@ -50,6 +50,9 @@ typedef enum {
   KIND_LIBRARY,
   KIND_KERNEL,
   KIND_TEXTURE_REFERENCE,
+  // The executor knows these by their whole handles, which never repeat.
+  KIND_MATHS,
+  KIND_RECORDING,
 } Kind;
 
 // A module variable's own address changes with a move. Copies name it by this one, which does not.
@@ -103,5 +106,6 @@ typedef struct {
 #include "records/arrays.h"
 #include "records/copies.h"
 #include "records/launches.h"
+#include "records/maths.h"
 #include "records/mirrors.h"
 #include "records/modules.h"

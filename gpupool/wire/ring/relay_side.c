@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "delay.h"
 #include "ring.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -56,8 +57,9 @@ EXPORT Pipe *relay_pipe(RelaySide *side, bool outgoing, bool bulk) {
 EXPORT char *relay_pipe_data(Pipe *pipe) { return pipe->data; }
 EXPORT uint64_t relay_pipe_size(Pipe *pipe) { return pipe->size; }
 EXPORT uint64_t relay_pipe_stripe(Pipe *pipe) { return STRIPE_OF(pipe); }
-EXPORT void relay_publish(Pipe *pipe, uint64_t position) { cursor_move(pipe->head, position); }
-EXPORT void relay_release(Pipe *pipe, uint64_t position) { cursor_move(pipe->tail, position); }
+EXPORT void relay_publish(Pipe *pipe, uint64_t position) { delayed_move(pipe->head, position); }
+EXPORT void relay_release(Pipe *pipe, uint64_t position) { delayed_move(pipe->tail, position); }
+EXPORT bool relay_delay(uint64_t nanoseconds) { return delay_start(nanoseconds); }
 EXPORT void relay_close(RelaySide *side) { ring_close(&side->ring); }
 
 // Waking an idle core is most of what ZeroMQ's I/O thread costs a frame. So the call lane's runs on

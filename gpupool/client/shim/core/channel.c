@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "round_trips.h"
 #include "session.h"
 #include "space.h"
 
@@ -68,6 +69,7 @@ Channel *channel_open(int ring, int lifeline) {
     free(channel);
     return NULL;
   }
+  channel->caller.count_round_trip = round_trips_count;
   if (!start_thread(&channel->downloader, land_downloads, channel)) {
     ring_unmap(&channel->caller.ring);
     free(channel);

@@ -17,7 +17,7 @@ CUresult gpupool_unserved(const char *what, atomic_bool *named) {
   if (!atomic_exchange(named, true))
     gpupool_complain(
         "%s is not served, so the program gets \"not supported\". "
-        "Do without it, or run the program natively on a machine with a GPU.",
+        "Do without it, or use `gpupool run --direct` on a machine with a GPU.",
         what);
   return CUDA_ERROR_NOT_SUPPORTED;
 }

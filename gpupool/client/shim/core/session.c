@@ -93,7 +93,7 @@ bool session_hear(int wrapper, Message *message) {
   if (packet_receive(wrapper, words, sizeof words, message->descriptors, &message->descriptor_count) !=
       sizeof words)
     return false;
-  message->saying = words[0];
+  message->saying = words[0], message->value = words[1];
   return true;
 }
 

@@ -24,10 +24,12 @@ typedef enum {
   SAY_ABORT,
   SAY_IMAGE,          // with a file: a step in rewriting an image, on a connection of its own
   SAY_EARLIER_UUIDS,  // on one of its own too; the answer lists the GPUs that vGPUs have left
+  SAY_VERSION,        // and so is this, with a library's file; the answer's value is its version
 } Saying;
 
 typedef struct {
   Saying saying;
+  uint32_t value;
   int descriptor_count, descriptors[MAX_DESCRIPTORS];
 } Message;
 

@@ -53,26 +53,30 @@ static const char *file_at(const void *code) {
   return basename(in_library ? object->l_name : program_invocation_name);
 }
 
-// NVIDIA's compilers ask only for the sake of a cache, and work without.
-static bool does_without_tables(const char *file) {
-  static const char *const stems[] = {"libnvrtc", "libnvJitLink", "libnvvm"};
-  for (size_t i = 0; i < sizeof stems / sizeof *stems; i++)
-    if (!strncmp(file, stems[i], strlen(stems[i]))) return true;
-  return false;
-}
+// By how the name of the file that asks begins. NVIDIA's compilers ask only for the sake of a cache.
+static struct {
+  const char *stem, *complaint;
+  atomic_bool named;
+} askers[] = {
+    {.stem = "libnvrtc"},
+    {.stem = "libnvJitLink"},
+    {.stem = "libnvvm"},
+    {"libnccl", "NCCL is not served. Use the gloo backend, or `gpupool run --direct` on a machine with GPUs.", false},
+    {"libcupti", "CUPTI is not served, so profilers see no GPU work. For that, use `gpupool run --direct`.", false},
+    {"",
+     "%s needs the driver's private tables, which are not served. Some of NVIDIA's libraries do, as does a static "
+     "CUDA runtime older than 12, or a stripped one of an unknown release. If it is yours, do not strip it, or "
+     "build it with `nvcc -cudart shared`; otherwise use `gpupool run --direct` on a machine with a GPU.",
+     false},
+};
 
 CUresult cuGetExportTable(const void **table, const CUuuid *id) {
   (void)id;
-  static atomic_bool named;
   const char *caller = file_at(__builtin_return_address(0));
+  __typeof__(&*askers) asker = askers;
+  while (strncmp(caller, asker->stem, strlen(asker->stem))) asker++;
   if (table) *table = NULL;
-  if (!does_without_tables(caller) && !atomic_exchange(&named, true))
-    gpupool_complain(
-        "%s needs the driver's private tables, which are not served. NVIDIA's libraries do, as does a static "
-        "CUDA runtime older than 12, or a stripped one of an unknown release. If it is yours, do not strip "
-        "it, "
-        "or build it with `nvcc -cudart shared`; otherwise run it natively on a machine with a GPU.",
-        caller);
+  if (asker->complaint && !atomic_exchange(&asker->named, true)) gpupool_complain(asker->complaint, caller);
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 

@@ -20,6 +20,7 @@ typedef enum {
   WORK_ALLOCATE,
   WORK_FREE,
   WORK_GRAPH,
+  WORK_RECORDED,
 } WorkKind;
 
 typedef struct Work Work;

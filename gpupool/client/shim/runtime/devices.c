@@ -35,6 +35,9 @@ CUresult bind_context(void) {
   return cuCtxGetDevice(&device) == CUDA_SUCCESS ? CUDA_SUCCESS : bind_primary(chosen_device);
 }
 
+// For the maths libraries, which natively have a runtime of their own.
+EXPORT int gpupool_bind_context(void) { return bind_context(); }
+
 cudaError_t cudaGetDevice(int *device) {
   REQUIRE(cuInit(0));
   if (!device) return report(cudaErrorInvalidValue);

@@ -5,7 +5,7 @@
 // A plan is a run of nodes, each after those that it depends on. Each is followed by its kernel's
 // parameters, and then by the numbers of its dependencies, both padded to eight bytes.
 typedef struct {
-  CUgraphNodeType type;  // kernel, memcpy, memset or empty
+  CUgraphNodeType type;  // kernel, memcpy, memset, empty, or graph for a recording
   uint32_t parameter_bytes, dependency_count;
   union {
     struct {
@@ -18,6 +18,7 @@ typedef struct {
       size_t size;
     } copy;
     Fill fill;
+    uint64_t recording;
   };
 } PlanNode;
 
@@ -30,3 +31,7 @@ static inline uint32_t *plan_node_dependencies(const PlanNode *node) {
 static inline size_t plan_node_size(const PlanNode *node) {
   return sizeof *node + padded(node->parameter_bytes) + padded(node->dependency_count * sizeof(uint32_t));
 }
+
+#define EACH_NODE(node, plan, size)                                                                         \
+  for (const PlanNode *node = (const PlanNode *)(plan); (const char *)node < (const char *)(plan) + (size); \
+       node = (const PlanNode *)((const char *)node + plan_node_size(node)))

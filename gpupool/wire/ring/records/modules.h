@@ -1,5 +1,8 @@
 // What records say of modules and their kernels.
 #pragma once
+
+// A smaller image costs less to send than to ask for.
+#define SMALLEST_CACHED_IMAGE (128 << 10)
 #include <stdbool.h>
 
 #include "cuda_abi.h"

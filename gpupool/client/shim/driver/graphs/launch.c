@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "capture.h"
+#include "driver/maths/recordings.h"
 #include "executable.h"
 #include "memory.h"
 
@@ -40,6 +41,7 @@ static CUresult enqueue(const Node *node, Stream stream) {
   // Nothing can wait for, or be waited for through, an event that has been destroyed.
   if (task->work->event && handle_find(task->event, KIND_EVENT, &context, &event)) return CUDA_SUCCESS;
   if (task->work->kind == WORK_RECORD) capture_note_record(task->work->event);
+  if (task->work->kind == WORK_RECORDED) recording_retain(((const RecordedWork *)task->work)->recording);
   bool is_foreign = task->context && task->context->vgpu != stream.context->vgpu;
   return is_foreign ? enqueue_foreign(task, stream) : work_enqueue(stream, task->work);
 }

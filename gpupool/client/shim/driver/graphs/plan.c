@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/places.h"
+#include "driver/maths/recordings.h"
 #include "records/graphs.h"
 
 // The launches of a graph are performed one after another, so it needs no lock.
@@ -21,6 +22,12 @@ typedef struct {
   Plan *plan;
 } PlanWork;
 
+static void for_each_recording(const Plan *plan, void (*act)(uint64_t recording)) {
+  EACH_NODE(node, plan->text.bytes, plan->text.size) {
+    if (node->type == CU_GRAPH_NODE_TYPE_GRAPH) act(node->recording);
+  }
+}
+
 Plan *plan_create(const Graph *graph, Context *context, uint64_t flags) {
   Plan *plan = malloc(sizeof *plan);
   if (!plan) return NULL;
@@ -30,6 +37,7 @@ Plan *plan_create(const Graph *graph, Context *context, uint64_t flags) {
     free(plan);
     return NULL;
   }
+  for_each_recording(plan, recording_retain);
   if ((plan->placed = malloc(plan->text.size))) {
     memcpy(plan->placed, plan->text.bytes, plan->text.size);
     return plan;
@@ -53,6 +61,7 @@ static CUresult remove_remote(void *handle) {
 void plan_release(Plan *plan) {
   if (!plan || --plan->users) return;
   remove_remote(plan->remote);
+  for_each_recording(plan, recording_release);
   free(plan->text.bytes);
   free(plan->text.functions);
   free(plan->placed);
@@ -72,14 +81,10 @@ static CUresult place_kernel(Plan *plan, size_t offset, size_t size) {
 
 static CUresult place_kernels(Plan *plan) {
   const CUfunction *function = plan->text.functions;
-  for (size_t offset = 0; offset < plan->text.size;) {
-    const PlanNode *node = (const PlanNode *)(plan->text.bytes + offset);
-    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      if (handle_of(node->kernel.function) != *function++)
-        return CUDA_ERROR_INVALID_HANDLE;  // unloaded since
-      TRY(place_kernel(plan, offset + sizeof *node, node->parameter_bytes));
-    }
-    offset += plan_node_size(node);
+  EACH_NODE(node, plan->text.bytes, plan->text.size) {
+    if (node->type != CU_GRAPH_NODE_TYPE_KERNEL) continue;
+    if (handle_of(node->kernel.function) != *function++) return CUDA_ERROR_INVALID_HANDLE;  // unloaded since
+    TRY(place_kernel(plan, (const char *)(node + 1) - plan->text.bytes, node->parameter_bytes));
   }
   return CUDA_SUCCESS;
 }

@@ -5,6 +5,8 @@
 #include "core/addresses.h"
 #include "driver/copies.h"
 #include "driver/launches.h"
+#include "driver/maths/objects.h"
+#include "driver/maths/recordings.h"
 #include "plan.h"
 #include "records/graphs.h"
 
@@ -36,6 +38,11 @@ static bool describe(Writer *writer, const Work *work, PlanNode *node) {
     const CopyWork *copy = (const CopyWork *)work;
     node->copy.to = copy->to, node->copy.from = copy->from, node->copy.size = copy->size;
     return lies_on(writer->vgpu, copy->to, copy->size) && lies_on(writer->vgpu, copy->from, copy->size);
+  }
+  if (work->kind == WORK_RECORDED) {
+    node->type = CU_GRAPH_NODE_TYPE_GRAPH;
+    node->recording = ((const RecordedWork *)work)->recording;
+    return handle_entry(object_id(node->recording))->context->vgpu == writer->vgpu;
   }
   if (work->kind != WORK_FILL) return false;
   const CUDA_MEMSET_NODE_PARAMS *fill = &((const FillWork *)work)->fill;

@@ -6,6 +6,7 @@
 #include "driver/arrays/box_copies.h"
 #include "driver/copies.h"
 #include "driver/launches.h"
+#include "driver/maths/recordings.h"
 #include "graph.h"
 #include "memory.h"
 #include "private.h"
@@ -19,6 +20,7 @@ static CUresult keep_work(Task *task, const Work *work) {
   if (!(task->work = duplicate(work, work->size))) return CUDA_ERROR_OUT_OF_MEMORY;
   // A node's memory must outlast each launch, which therefore need not wait for the copy.
   task->work->uses_pageable = false;
+  if (work->kind == WORK_RECORDED) recording_retain(((const RecordedWork *)work)->recording);
   return CUDA_SUCCESS;
 }
 
@@ -193,6 +195,8 @@ static CUresult capture(const Work *work, Task *task) {
       task->type = CU_GRAPH_NODE_TYPE_HOST;
       task->context = NULL;
       return keep_work(task, work);
+    case WORK_RECORDED:
+      return keep_work(task, work);
     case WORK_RECORD:
     case WORK_WAIT:
       task->type =
@@ -245,6 +249,7 @@ void task_replace(Task *task, Task *replacement) {
 }
 
 void task_free(Task *task) {
+  if (task->work && task->work->kind == WORK_RECORDED) recording_release(((RecordedWork *)task->work)->recording);
   free(task->work);
   if (task->type == CU_GRAPH_NODE_TYPE_KERNEL) free(task->arguments);
   if (task->type == CU_GRAPH_NODE_TYPE_MEMCPY) free(task->copy);

@@ -9,7 +9,7 @@ typedef struct GraphMemory GraphMemory;
 typedef struct {
   CUgraphNodeType type;
   Context *context;  // whose vGPU must perform the work; null if any can
-  Work *work;        // null for a child, an empty node or a memory node
+  Work *work;        // null for a child, a memory node, or an empty node that hides no library's work
   union {
     void **arguments;     // a kernel's, once the program has asked for them
     CUDA_MEMCPY3D *copy;  // as the program gave it

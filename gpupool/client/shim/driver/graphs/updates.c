@@ -6,7 +6,7 @@
 // Many programs update a graph before each launch, whether or not anything differs.
 static void replace(Executable *executable, Task *task, Task *wanted) {
   const Work *before = task->work, *after = wanted->work;
-  if (before && (before->size != after->size || memcmp(before, after, before->size)))
+  if (before && after ? before->size != after->size || memcmp(before, after, before->size) : before != after)
     executable_note_change(executable);
   task_replace(task, wanted);
 }

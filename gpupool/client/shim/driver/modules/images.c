@@ -17,6 +17,7 @@
 #define ENTRY_CUBIN 2
 #define ENTRY_COMPRESSED 0xA000
 #define SYMBOL_MANAGED 4
+#define BLACKWELL 10
 
 typedef struct {
   uint32_t magic;
@@ -27,7 +28,9 @@ typedef struct {
 typedef struct {
   uint16_t kind, version;
   uint32_t header_size;
-  uint64_t size, unused[3], flags;
+  uint64_t size;
+  uint32_t unused[3], architecture, more_unused[2];
+  uint64_t flags;
 } FatbinEntry;
 
 typedef struct {
@@ -129,24 +132,54 @@ static bool code_has_managed(const char *bytes, size_t size) {
   return memmem(bytes, size, ".managed", strlen(".managed"));
 }
 
+// Null past the last that is whole.
+static const FatbinEntry *next_entry(Image fatbin, const FatbinEntry *previous) {
+  const Range whole = {(uint64_t)fatbin.bytes, fatbin.size};
+  uint64_t at = previous ? (uint64_t)previous + previous->header_size + previous->size
+                         : whole.start + ((const FatbinHeader *)fatbin.bytes)->header_size;
+  const FatbinEntry *entry = (const FatbinEntry *)at;
+  bool is_whole = range_holds(whole, at, sizeof *entry) && entry->header_size &&
+                  range_holds(whole, at + entry->header_size, entry->size);
+  return is_whole ? entry : NULL;
+}
+
+static bool is_fatbin(Image image) {
+  return image.size >= sizeof(FatbinHeader) && starts_with(image.bytes, FATBIN_MAGIC);
+}
+
+// Blackwell's versions have been renumbered, so all of them are kept for any.
+static bool may_run(const FatbinEntry *entry, int major) {
+  int its = entry->architecture / 10;
+  return entry->kind != ENTRY_CUBIN || its == major || (its >= BLACKWELL && major >= BLACKWELL);
+}
+
+Image image_thinned(Image image, int major) {
+  char *thin = image.size >= SMALLEST_CACHED_IMAGE && is_fatbin(image) ? malloc(image.size) : NULL;
+  if (!thin) return (Image){0};
+  size_t header_size = ((const FatbinHeader *)image.bytes)->header_size, seen = header_size;
+  char *end = mempcpy(thin, image.bytes, header_size);
+  for (const FatbinEntry *entry = NULL; (entry = next_entry(image, entry));) {
+    seen += entry->header_size + entry->size;
+    if (may_run(entry, major)) end = mempcpy(end, entry, entry->header_size + entry->size);
+  }
+  size_t size = end - thin;
+  if (seen != image.size || size == header_size || size == image.size) return free(thin), (Image){0};
+  ((FatbinHeader *)thin)->size = size - header_size;
+  return (Image){thin, size, NULL};
+}
+
 // Host code is the same for all architectures, so each entry has the same managed variables.
-static bool fatbin_may_have_managed(const char *bytes, size_t size) {
-  const Range whole = {0, size};
+static bool fatbin_may_have_managed(Image fatbin) {
   bool unread = false;
-  for (size_t at = ((const FatbinHeader *)bytes)->header_size; range_holds(whole, at, sizeof(FatbinEntry));) {
-    const FatbinEntry *entry = (const FatbinEntry *)(bytes + at);
-    if (!entry->header_size || !range_holds(whole, at + entry->header_size, entry->size)) break;
-    if (entry->kind == ENTRY_PTX || entry->kind == ENTRY_CUBIN) {
-      if (!(entry->flags & ENTRY_COMPRESSED))
-        return code_has_managed(bytes + at + entry->header_size, entry->size);
-      unread = true;
-    }
-    at += entry->header_size + entry->size;
+  for (const FatbinEntry *entry = NULL; (entry = next_entry(fatbin, entry));) {
+    if (entry->kind != ENTRY_PTX && entry->kind != ENTRY_CUBIN) continue;
+    if (!(entry->flags & ENTRY_COMPRESSED))
+      return code_has_managed((const char *)entry + entry->header_size, entry->size);
+    unread = true;
   }
   return unread;
 }
 
 bool image_may_have_managed(Image image) {
-  bool is_fatbin = image.size >= sizeof(FatbinHeader) && starts_with(image.bytes, FATBIN_MAGIC);
-  return (is_fatbin ? fatbin_may_have_managed : code_has_managed)(image.bytes, image.size);
+  return is_fatbin(image) ? fatbin_may_have_managed(image) : code_has_managed(image.bytes, image.size);
 }

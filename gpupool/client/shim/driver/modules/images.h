@@ -19,5 +19,8 @@ bool image_is_wrapper(const void *bytes, size_t size);
 CUresult image_copy(Image original, Image *copy);
 CUresult image_read(const char *path, Image *image);
 CUresult image_read_descriptor(int file, Image *image);
+// A copy, to be freed, of a large fatbin without the machine code that no GPU of this major version can run.
+// It has no bytes if there is nothing to gain.
+Image image_thinned(Image image, int major);
 // False only if it certainly has no __managed__ variables.
 bool image_may_have_managed(Image image);

@@ -3,12 +3,29 @@
 #include <string.h>
 
 #include "core/session.h"
+#include "digests.h"
 #include "driver/work.h"
 #include "forwarders.h"
 #include "module.h"
 #include "private.h"
 
 #define CPU_DEVICE_NAME "gpupool CPU device"
+
+// A local executor gets an image as quickly from the program as from a file.
+static CUresult send_unless_cached(Channel *channel, ObjectId id, JitOptions options, Image image) {
+  CUresult result = CUDA_ERROR_FILE_NOT_FOUND;
+  if (image.size >= SMALLEST_CACHED_IMAGE && !channel->facts.shares_pinned_memory)
+    result = send_gpLoadCachedModule(&channel->caller, id, options, digest_of(image.bytes, image.size));
+  if (result != CUDA_ERROR_FILE_NOT_FOUND) return result;
+  return send_gpLoadModule(&channel->caller, id, options, image.bytes, image.size);
+}
+
+static CUresult send_thinned(Channel *channel, ObjectId id, JitOptions options, Image image) {
+  Image thin = image_thinned(image, channel->facts.attributes[CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR]);
+  CUresult result = send_unless_cached(channel, id, options, thin.bytes ? thin : image);
+  free((void *)thin.bytes);
+  return result;
+}
 
 static CUresult send_image(Context *context, Image image, Jit *jit, ObjectId *id) {
   if (image.size > MAX_IMAGE_SIZE) return NOT_SERVED("a module of more than 1 GiB");
@@ -18,7 +35,7 @@ static CUresult send_image(Context *context, Image image, Jit *jit, ObjectId *id
   CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
   if ((entry->detail = calloc(1, sizeof(Module))))
     result = jit_answer(jit, &channel->caller,
-                        send_gpLoadModule(&channel->caller, *id, jit->options, image.bytes, image.size));
+                        send_thinned(channel, *id, jit->options, image));
   if (result)
     handle_release(*id);
   else

@@ -1,0 +1,16 @@
+// Makes a call to a maths library, as its record describes it.
+#pragma once
+#include "records.h"
+
+// How a move makes it again.
+typedef struct {
+  uint64_t times;
+  CUstream spare_stream;  // stands in for one that the program has destroyed
+  CUdeviceptr scratch;    // takes what a generator draws
+} Replay;
+
+// A record that does not hold together ends the executor.
+const MathsCall *call_checked(const void *record, size_t size);
+// `answer` may be null, and so may `replay`.
+CUresult call_make(const MathsCall *call, size_t size, MathsAnswer *answer, const Replay *replay,
+                   uint64_t *returned);

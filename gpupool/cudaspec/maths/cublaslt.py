@@ -1,0 +1,65 @@
+"""cuBLASLt. An operation's note is its pointer mode."""
+
+from gpupool.cudaspec.maths.cublas import STATUSES
+from gpupool.cudaspec.maths.rows import (
+    ASK,
+    DESTROYS,
+    DEVICE,
+    QUERY,
+    RUN,
+    SET,
+    SETS,
+    Library,
+    Role,
+    Row,
+    reads,
+    scalar,
+    writes,
+)
+
+SETTING = {"buf": Role("sizeInBytes == 8 ? ROLE_POINTERS : ROLE_IN", "sizeInBytes")}
+READING = {"buf": writes("sizeInBytes"), "algo": reads()}
+
+
+def _sets_mode(names: str, attribute: str) -> Row:
+    note = f"attr == {attribute} && buf && sizeInBytes == 4 ? *(const int *)buf : NO_NOTE"
+    return Row(names, SET, SETTING, effect=SETS, key="attr", note=note)
+
+
+def _scalars(operation: str) -> dict[str, Role]:
+    mode = f"noted({operation})"
+    both = f"({mode} == CUBLASLT_POINTER_MODE_DEVICE || {mode} == CUBLASLT_POINTER_MODE_DEVICE_VECTOR)"
+    return {"alpha": scalar(mode), "beta": scalar(both)}
+
+
+LIBRARY = Library(
+    "cuBLASLt",
+    "cublas",
+    "cublasLt",
+    (13, 12),
+    ("cublasLt.h",),
+    "cublasLt",
+    STATUSES,
+    left_out=r".*Init_internal Emulation.*",
+    rows=[
+        Row("Create", ASK),
+        Row(".*Create", SET),
+        Row(".*Destroy", SET, effect=DESTROYS),
+        Row("Get.*", QUERY, others=writes()),
+        Row("Matmul", RUN, {**_scalars("computeDesc"), "algo": reads()}, DEVICE),
+        Row("MatrixTransform", RUN, _scalars("transformDesc"), DEVICE),
+        Row(
+            "MatmulAlgoGet(Heuristic|Ids)",
+            QUERY,
+            {"returnAlgoCount": writes()},
+            writes("requestedAlgoCount"),
+        ),
+        Row("MatmulAlgoInit", QUERY, others=writes()),
+        Row("MatmulAlgoConfigSetAttribute", ASK, {"algo": writes(), "buf": reads("sizeInBytes")}),
+        Row("MatmulAlgo(Check|.*GetAttribute)", QUERY, READING, writes()),
+        Row(".*GetAttribute", ASK, READING, writes()),
+        _sets_mode("MatmulDescSetAttribute", "CUBLASLT_MATMUL_DESC_POINTER_MODE"),
+        _sets_mode("MatrixTransformDescSetAttribute", "CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE"),
+        Row(".*SetAttribute", SET, {"buf": reads("sizeInBytes")}, effect=SETS, key="attr"),
+    ],
+)
