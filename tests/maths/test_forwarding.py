@@ -1,0 +1,148 @@
+"""The maths libraries' calls, through real pools of CPU devices, against libraries that record them."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from gpupool.cudaspec.maths import LIBRARIES
+from gpupool.cudaspec.maths.calls import calls_of
+from tests.maths import recording
+from tests.programs.against_native import ROUTE
+from tests.sessions.runs import Run
+from tests.support.pool import Pool, wait_until
+from tools.toolkit import MATHS_HEADERS
+
+pytestmark = pytest.mark.skipif(not MATHS_HEADERS[13].exists(), reason="needs headers that tests/run fetches")
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    recording.build_libraries(folder := tmp_path_factory.mktemp("recorders"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def scenes(libraries, tmp_path_factory):
+    source = Path(__file__).with_name("scenes.cpp")
+    return recording.build_program(source, libraries, tmp_path_factory.mktemp("scenes") / "scenes")
+
+
+@pytest.fixture(scope="module")
+def every_call(libraries, tmp_path_factory):
+    return recording.build_every_call(libraries, tmp_path_factory.mktemp("every-call"))
+
+
+def catalogued(pool, version):
+    return len(list(pool.home.glob(f"**/libcublas.so.13/{version}")))
+
+
+def add(pool, folder, version):
+    assert pool.gpupool("libraries", "add", folder).returncode == 0
+    wait_until(lambda: catalogued(pool, version) == 3, "the nodes to find the set")
+
+
+@pytest.fixture(scope="module")
+def pool(libraries, tmp_path_factory):
+    with Pool(tmp_path_factory.mktemp("pool"), nodes=3) as pool:
+        add(pool, libraries, f"13.{recording.MINOR}.0")
+        yield pool
+
+
+def said_by(speaker, output):
+    return [line for line in output.splitlines() if line.startswith(speaker)]
+
+
+def check_against_the_recorders_alone(pool, way, *command):
+    alone = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=True)
+    run = Run(pool, *command, node="node1" if way == "local" else "node2")
+    run.finish_moved(ROUTE) if way == "moved" else run.finish_well()
+    assert run.stderr == ""
+    for speaker in ("program: ", "library: "):
+        assert said_by(speaker, run.stdout) == said_by(speaker, alone.stdout)
+    return run.stdout
+
+
+@pytest.mark.parametrize("way", ["local", "remote", "moved"])
+def test_every_row_arrives_and_returns_as_it_would_without_a_pool(pool, every_call, way):
+    output = check_against_the_recorders_alone(pool, way, every_call)
+    made = {line.split()[1] for line in said_by("program: ", output)}
+    assert made == {call.name for library in LIBRARIES for call in calls_of(library.stem)}
+
+
+@pytest.mark.parametrize("scene", ["descendants", "generators", "device_scalars"])
+def test_a_move_rebuilds_objects_as_they_were(pool, scenes, scene):
+    assert len(said_by("library: ", check_against_the_recorders_alone(pool, "moved", scenes, scene))) > 5
+
+
+@pytest.mark.parametrize("scene", ["graphs", "copies"])
+def test_work_is_done_in_its_stream_or_its_graph(pool, scenes, scene):
+    Run(pool, scenes, scene).finish_moved(ROUTE)
+
+
+def test_only_new_shapes_cost_round_trips(pool, scenes):
+    run = Run(pool, scenes, "known_shapes", options=["--stats"])
+    run.finish_well()
+    verdicts = [line.split()[1] for line in said_by("program: ", run.stdout)]
+    assert verdicts == ["waited", "queued", "queued", "waited", "queued", "queued"]
+    (line,) = run.complaints
+    assert "round trips" in line and "2 cublasLtMatmulAlgoGetHeuristic" in line
+
+
+def test_failures_are_reported_at_once_or_else_stick(pool, scenes):
+    run = Run(pool, scenes, "failures")
+    run.finish_well()
+    unserved, pageable, queued = run.complaints
+    assert "cublasSetLoggerCallback is not served" in unserved
+    assert "argument 4 of cublasSscal_v2 is in pageable host memory" in pageable
+    assert "a queued cublasSscal_v2 failed with status 7" in queued
+
+
+def test_a_move_is_refused_while_an_analysis_is_alive(pool, scenes):
+    run = Run(pool, scenes, "analysis").at_checkpoint()
+    assert "state from cusparseSpSV_analysis" in run.try_move("local").reason
+    run.go_on()
+    run.finish_moved(ROUTE)
+
+
+def copy_as(libraries, folder, minor, *stems):
+    """The same libraries under another version."""
+    folder.mkdir()
+    for library in LIBRARIES:
+        if library.stem in stems:
+            file = f"{library.sonames[0]}.{minor}.0"
+            shutil.copy(libraries / library.sonames[0], folder / file)
+            (folder / library.sonames[0]).symlink_to(file)
+    return folder
+
+
+def test_a_program_gets_its_own_version_or_one_line_that_says_how(pool, scenes, libraries, tmp_path):
+    own = copy_as(libraries, tmp_path / "own", 5, "cublas", "cublasLt", "cudnn")
+    command = ["sh", "-c", f'LD_LIBRARY_PATH="$LD_LIBRARY_PATH:{own}" exec {scenes} idle']
+    run = Run(pool, *command)
+    assert (run.finish(), run.stdout) == (2, "CUBLAS_STATUS_NOT_INITIALIZED\n")
+    assert run.complaints == [
+        "gpupool: the program needs cuBLAS 13.5.0, which its GPU's node lacks. "
+        "Run `gpupool libraries add cublas==13.5.0 cudnn==9.5.0` there."
+    ]
+
+    add(pool, own, "13.5.0")
+    run = Run(pool, *command).at_checkpoint()
+    (executor,) = pool.executors()
+    loaded = {Path(each.path).name for each in executor.memory_maps() if "libcublas" in each.path}
+    assert loaded == {"libcublas.so.13.5.0", "libcublasLt.so.13.5.0"}
+
+    assert pool.gpupool("libraries", "remove", "own").returncode == 0
+    wait_until(lambda: not catalogued(pool, "13.5.0"), "the nodes to miss the set")
+    assert "lacks cuBLASLt 13.5.0. Run `gpupool libraries add cublas==13.5.0`" in run.try_move("local").reason
+    run.finish_well()
+
+
+def test_a_program_with_no_copy_of_its_own_gets_the_nodes_newest(pool, libraries, tmp_path):
+    linked = shutil.copytree(libraries, tmp_path / "linked", symlinks=True)
+    program = recording.build_program(Path(__file__).with_name("scenes.cpp"), linked, tmp_path / "scenes")
+    shutil.rmtree(linked)
+    run = Run(pool, program, "copies")
+    run.finish_well()
+    assert said_by("library: ", run.stdout)
