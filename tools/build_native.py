@@ -71,7 +71,11 @@ PARTS = {
     ),
     "audit": Part(
         native.AUDIT_LIBRARY,
-        ("gpupool/client/shim/audit.c", "gpupool/client/shim/origins.c", "gpupool/client/shim/static_runtime/*.c"),
+        (
+            "gpupool/client/shim/audit.c",
+            "gpupool/client/shim/origins.c",
+            "gpupool/client/shim/static_runtime/*.c",
+        ),
         flags=(*LIBRARY, "-Wl,--as-needed", "-ldl"),
     ),
     "nvml": Part(
@@ -82,7 +86,9 @@ PARTS = {
     ),
     "smi": Part(native.SMI, ("gpupool/client/shim/smi.c", "gpupool/client/shim/nvml/wrapper.c")),
     "ring": Part(
-        native.RING_LIBRARY, ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/relay_side.c", "gpupool/wire/ring/delay.c"), flags=LIBRARY
+        native.RING_LIBRARY,
+        ("gpupool/wire/ring/ring.c", "gpupool/wire/ring/relay_side.c", "gpupool/wire/ring/delay.c"),
+        flags=LIBRARY,
     ),
     "executor": Part(
         native.EXECUTOR,
@@ -147,6 +153,8 @@ def main() -> None:
             for needed in (None, native.DRIVER_SHIM, native.RUNTIME_SHIM):
                 stage = [part for part in parts if part.links == needed]
                 list(pool.map(lambda part: compile_part(part, Path(folder), extra_flags), stage))
+            # For programs that compile as they run, and link with -lcuda. A wheel can hold no link.
+            native.DRIVER_SHIM.with_suffix("").write_text(f"INPUT({native.DRIVER_SHIM.name})\n")
         except FileNotFoundError as error:
             sys.exit(f"gpupool: cannot run the C compiler ({error}). Install gcc, or name one in CC.")
         except subprocess.CalledProcessError:

@@ -55,7 +55,9 @@ def functions_of(library: Library, declarations: list[Any]) -> dict[str, Any]:
 
 def pointee(type_: Any) -> Any | None:
     """Null for a handle too, which is a name for a pointer."""
-    return type_.element_type if type_.kind in ARRAYS else type_.get_pointee() if "*" in type_.spelling else None
+    return (
+        type_.element_type if type_.kind in ARRAYS else type_.get_pointee() if "*" in type_.spelling else None
+    )
 
 
 def _object_kind(type_: Any) -> str | None:
@@ -109,7 +111,9 @@ def read(library: Library) -> MathsAbi:
     functions, older = functions_of(library, declarations), functions_of(library, parse(library, 12))
     served = {name: signature(library, each) for name, each in functions.items() if row_for(library, name)}
     for name in served.keys() & older.keys():
-        types = ([each.split()[-2:][0] for each in one] for one in (served[name], signature(library, older[name])))
+        types = (
+            [each.split()[-2:][0] for each in one] for one in (served[name], signature(library, older[name]))
+        )
         if len({tuple(each) for each in types}) > 1:
             sys.exit(f"{name} differs between CUDA 12 and 13, so one row cannot serve both.")
     symbols = _symbols(library, 13, functions) | _symbols(library, 12, older)
@@ -125,7 +129,9 @@ def main() -> None:
         if not check:
             path.write_text(text)
         elif path.read_text() != text:
-            sys.exit(f"{path.name} differs from the headers. Run `uv run python -m tools.read_maths_headers`.")
+            sys.exit(
+                f"{path.name} differs from the headers. Run `uv run python -m tools.read_maths_headers`."
+            )
 
 
 if __name__ == "__main__":

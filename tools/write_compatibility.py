@@ -10,6 +10,8 @@ from pathlib import Path
 
 from gpupool.cudaspec import abi, gaps, layouts, nvml, served
 from gpupool.cudaspec.areas import AREAS
+from gpupool.cudaspec.maths import LIBRARIES
+from gpupool.cudaspec.maths.calls import served_symbols
 
 PAGE = Path(__file__).parent.parent / "docs" / "compatibility.md"
 SMALLEST_FAMILY = 3
@@ -73,6 +75,27 @@ def what_is_served(everything: set[str]) -> Iterator[str]:
     yield table(("What", "Limit"), gaps.SERVED_IN_PART.items())
 
 
+def of_maths() -> Iterator[str]:
+    yield "## Maths libraries"
+    yield prose("""
+        They run on the node, in the version that the program has: see
+        [Programs](programs.md#maths-libraries). Every call that PyTorch 2.11 imports from them is served.
+        Those that are not return the library's "not supported", and are named once on stderr.
+    """)
+    rows = []
+    for library in LIBRARIES:
+        sonames = " ".join(f"`{soname}`" for soname in library.sonames)
+        rows.append(
+            (library.title, sonames, len(calls(served_symbols(library))), gaps.MATHS_LEFT_OUT[library.title])
+        )
+    yield table(("Library", "Files", "Calls served", "Not served"), rows)
+
+
+def of_frameworks() -> Iterator[str]:
+    yield "## Frameworks"
+    yield table(("What", "Where it stands"), gaps.FRAMEWORKS.items())
+
+
 def known_releases() -> str:
     versions = sorted({layout.version for layout in layouts.load()})
     return ", ".join(f"{version // 1000}.{version % 1000 // 10}" for version in versions)
@@ -91,7 +114,8 @@ def what_is_not(everything: set[str]) -> Iterator[str]:
     yield table(("Family", "Calls", "Instead"), rows)
     yield prose(f"""
         Code that needs the driver's private tables gets an error and a line that names it. That is a stripped
-        static runtime of another release than those known ({known_releases()}), and these libraries:
+        static runtime of another release than those known ({known_releases()}), a maths library that is
+        linked statically, and these libraries:
         {", ".join(gaps.LIBRARIES)}.
     """)
 
@@ -131,7 +155,9 @@ def page() -> str:
             [`gpupool doctor PROGRAM`](cli.md#doctor) holds a program against the same tables. A name covers
             the call's versions, and `*` stands for any letters.
         """),
+        *of_frameworks(),
         *what_is_served(everything),
+        *of_maths(),
         *what_is_not(everything),
         *of_nvml(),
         *what_cannot_move(),

@@ -41,8 +41,8 @@ static CUresult refuse_for_library(Departure *departure, const Arguments_gpLoadL
   const MathsLibrary *library = &maths_libraries[wanted->library];
   char version[16];
   snprintf(version, sizeof version, VERSION_FORMAT, VERSION_PARTS(wanted->version));
-  return refuse(departure, "the destination lacks %s %s. Run `gpupool libraries add %s==%s` there", library->title,
-                version, library->package, version);
+  return refuse(departure, "the destination lacks %s %s. Run `gpupool libraries add %s==%s` there",
+                library->title, version, library->package, version);
 }
 
 static CUresult replay(Departure *departure, const Object *object, const Record *record) {

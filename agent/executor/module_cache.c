@@ -21,7 +21,8 @@ static bool path_of(Digest digest, char *path) {
 // Only what the program itself has sent over a link: a move's pause is no time to write files.
 void module_cache_keep(const void *image, size_t size) {
   char path[PATH_MAX], draft[PATH_MAX];
-  bool is_worth_it = size >= SMALLEST_CACHED_IMAGE && options.arena < 0 && this_request->connection->has_deputies &&
+  bool is_worth_it = size >= SMALLEST_CACHED_IMAGE && options.arena < 0 &&
+                     this_request->connection->has_deputies &&
                      this_request->record->call == CALL_gpLoadModule;
   if (!is_worth_it || !path_of(digest_of(image, size), path)) return;
   snprintf(draft, sizeof draft, "%s/.XXXXXX", getenv("GPUPOOL_MODULE_CACHE"));
@@ -42,7 +43,8 @@ static Record *read_image(Digest digest, Arguments_gpLoadModule *arguments) {
     record = allocate(sizeof *record + sizeof *arguments + arguments->size);
     *record = (Record){sizeof *arguments + arguments->size, .call = CALL_gpLoadModule};
     char *image = mempcpy(record + 1, arguments, sizeof *arguments);
-    if (read(file, image, arguments->size) == facts.st_size && digests_equal(digest_of(image, arguments->size), digest))
+    if (read(file, image, arguments->size) == facts.st_size &&
+        digests_equal(digest_of(image, arguments->size), digest))
       futimens(file, NULL);
     else
       free(record), record = NULL;

@@ -9,6 +9,7 @@ from gpupool.client import program
 from gpupool.client.agents import find_own_agent
 from gpupool.client.credentials import signed_in_pool
 from gpupool.client.direct import DirectSession
+from gpupool.client.libraries import installed_beside
 from gpupool.client.monitoring.server import MonitorServer
 from gpupool.client.session import Session
 from gpupool.client.unreported import report_kept_ends
@@ -39,7 +40,7 @@ def _shown(command: list[str]) -> list[str]:
     return os.fsencode("\0".join(command)).decode(errors="replace")[:SHOWN_COMMAND_LENGTH].split("\0")
 
 
-def _place(options: RunOptions) -> tuple[ControlPlane, Placement, Path | None]:
+def _place(options: RunOptions, path: str) -> tuple[ControlPlane, Placement, Path | None]:
     """With the socket of this machine's agent, if it has one."""
     pool = signed_in_pool()
     report_kept_ends(pool)
@@ -56,6 +57,7 @@ def _place(options: RunOptions) -> tuple[ControlPlane, Placement, Path | None]:
         exclusive=options.exclusive,
         local_proof=identity.local_proof if identity else None,
         direct=options.direct,
+        libraries=installed_beside(path),
     )
     return pool, pool.post("sessions", request, Placement), own_socket
 
@@ -69,7 +71,7 @@ def run(options: RunOptions) -> int:
 
 def _run_directly(options: RunOptions) -> int:
     path = program.locate(options.command[0], under_shim=False)
-    session = DirectSession(*_place(options))
+    session = DirectSession(*_place(options, path))
     status = WRAPPER_FAILURE
     try:
         for lease in session.leases:
@@ -88,7 +90,7 @@ def _run_directly(options: RunOptions) -> int:
 
 def _run_under_shim(options: RunOptions) -> int:
     path = program.locate(options.command[0])
-    session = Session(*_place(options))
+    session = Session(*_place(options, path))
     status = WRAPPER_FAILURE
     try:
         for vgpu in session.vgpus:

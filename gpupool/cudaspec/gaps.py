@@ -50,12 +50,18 @@ FAMILIES = [
 
 # These reach the driver through its private tables. Each is given by how its files' names begin.
 LIBRARIES = {
-    "cuBLAS": ("libcublas", "libnvblas"),
-    "cuDNN": ("libcudnn",),
-    "cuFFT": ("libcufft",),
-    "cuRAND's host API": ("libcurand",),
-    "cuSOLVER": ("libcusolver",),
-    "cuSPARSE": ("libcusparse",),
+    "cuSPARSELt": ("libcusparseLt",),
+    "cuSOLVERMg": ("libcusolverMg",),
+    "NVBLAS": ("libnvblas",),
+    "cuDNN's parts, if linked to directly": ("libcudnn_",),
+    "the maths libraries of CUDA 11 and before": (
+        "libcublas.",
+        "libcublasLt.",
+        "libcudnn.",
+        "libcufft.",
+        "libcusolver.",
+        "libcusparse.",
+    ),
     "cuTENSOR": ("libcutensor",),
     "NPP": ("libnpp",),
     "nvJPEG": ("libnvjpeg",),
@@ -66,6 +72,40 @@ LIBRARIES = {
     "TensorRT": ("libnvinfer",),
     "OptiX": ("libnvoptix",),
     "the video codecs": ("libnvcuvid", "libnvidia-encode"),
+}
+
+MATHS_LEFT_OUT = {
+    "cuBLASLt": "Descriptors in the program's own memory (`*Init`), emulation descriptors, logging, the "
+    "heuristics cache's settings",
+    "cuBLAS": "cuBLASXt, the legacy API of `cublas.h`, grouped products, `RotgEx`, `RotmgEx`, logging",
+    "cuDNN": "Fused-ops plans, the older multi-head attention, tensor transforms, getters of RNN "
+    "descriptors, callbacks, filling CUDA graphs directly",
+    "cuFFT": "Several GPUs, callbacks, work-area policies",
+    "cuRAND": "Host generators, discrete distributions, direction vectors, binomials. The device API is "
+    "part of the program, and works",
+    "cuSPARSE": "Pruning, colouring, `csru2csr`, `numericBoost`, `SpMMOp`, logging",
+    "cuSOLVER": "`IRS*`, cuSOLVERRf, logging, and of cuSOLVERSp all but `csrlsvqr`, `csrlsvchol` and "
+    "`csreigvsi`",
+}
+
+# As tested on a GPU against native runs, remote and moved.
+FRAMEWORKS = {
+    "PyTorch 2.11, from PyPI": (
+        "Training and inference, autocast, DataLoader workers with pinned memory, streams, CUDA graphs, "
+        "`expandable_segments`, `torch.compile` and Triton, `torch.linalg`, `torch.fft`, sparse products, "
+        "saving and loading, Jupyter kernels, `torchrun` with gloo"
+    ),
+    "PyTorch's operators": (
+        "Every operator whose own samples run natively gives the same values remotely, so none is listed "
+        "here. [Development](development.md#pytorchs-operators) has the counts"
+    ),
+    "What PyTorch cannot do": (
+        "NCCL (use gloo, or `--direct`), passing CUDA tensors between processes, 2:4 sparsity through "
+        "cuSPARSELt, GPUDirect Storage, and torchvision's JPEG decoding on the GPU"
+    ),
+    "`torch.profiler`": "Records the host's events but no GPU work, since CUPTI is not served",
+    "CuPy 14": "Kernels, `linalg`, `fft`, `random` and sparse products. Not cuTENSOR or NCCL",
+    "JAX 0.11": "Products, convolutions, FFTs and gradients under `jit` work. Nothing more was tried",
 }
 
 # By the areas' titles.
@@ -106,6 +146,10 @@ SERVED_IN_PART = {
         "launch or update graphs. An allocation node is for the current device alone, and its graph holds "
         "that memory for as long as it lives, without sharing it with other graphs"
     ),
+    "Library calls in a graph": (
+        "Each is one node, which shows as an empty one. cuRAND's draws, cuDNN's dropout set-up and calls "
+        "with a host buffer cannot be captured"
+    ),
     "Modules and libraries": "No JIT options that list symbols, and no tables of host functions and data",
     "Contexts and events": "No affinity or graphics parameters, and no interprocess events",
     "Pointer attributes": "No peer tokens, and none about hardware decompression or memory blocks",
@@ -122,6 +166,15 @@ UNMOVABLE = {
     "A texture or surface object cannot get the same handle at the destination": (
         "Kernels read these handles from memory, and the driver chooses them"
     ),
+    "A library's object holds the result of an analysis": (
+        "That is cuSPARSE's triangular solves, incomplete factorisations, sparse-sparse products and "
+        "conversions from dense, and cuSOLVER's Jacobi methods. It follows from data that may have changed "
+        "since. PyTorch keeps such objects for one operation, so a second try usually succeeds"
+    ),
+    "A cuRAND generator has a very long history": (
+        "Its state cannot be read, so a move draws its numbers again. That is given up past 100,000 changes "
+        "of size or kind, or 4 TiB, with each call counted as 1 MiB more"
+    ),
     "A kernel in use can reach `malloc`, or launches kernels": (
         "The device's heap and its runtime's state cannot be copied. An indirect call counts if the module "
         "uses `malloc` anywhere"
@@ -137,6 +190,7 @@ UNMOVABLE = {
 # What else makes a move fail.
 MOVE_FAILURES = {
     "The destination is another model, has too little memory, or dies": "The state has to fit, unchanged",
+    "The destination lacks a library's version": "Another version may compute other bits, or lack a plan",
     "GPU work does not finish within 30 s, or a process is stopped": "The pause has a deadline",
     "The GPU has failed with a CUDA error": "There is no state left to copy",
 }
@@ -147,4 +201,5 @@ def family_of(call: str) -> Family:
 
 
 def library_of(file: str) -> str | None:
+    """Of a file that has no stand-in."""
     return next((title for title, starts in LIBRARIES.items() if file.startswith(starts)), None)

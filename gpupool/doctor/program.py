@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpupool.cudaspec import abi, gaps, nvml, served
+from gpupool.cudaspec.maths import library_in
+from gpupool.cudaspec.maths.calls import load_abi, served_symbols
+from gpupool.cudaspec.maths.rows import Library
 from gpupool.doctor import static_runtime
 from gpupool.doctor.binary import MAGIC, Binary, opened
 from gpupool.doctor.findings import Finding, failure, note, ok, problem
@@ -18,7 +21,7 @@ from gpupool.errors import PoolError
 RUNTIME_MAJORS = (12, 13)
 _SHIM = re.compile(r"lib(cuda|cudart|nvidia-ml)\.so(?:\.(\d+)[.\d]*)?")
 _CUDA_NAME = re.compile(r"(cu|(__)?cuda|nvml)(?!File)[A-Z]\w*")
-NATIVELY = "Do without it, or run the program natively on a machine with a GPU."
+NATIVELY = "Do without it, or use `gpupool run --direct` on a machine with a GPU."
 REBUILD = "Build it with CUDA 12 or 13."
 LOADED_LATER = (
     "Name each library that it loads as it runs, such as a Python extension: `gpupool doctor LIBRARY.so`."
@@ -33,7 +36,7 @@ def check_program(name: str) -> list[Finding]:
             head = file.read(4096)
     except OSError as error:
         raise PoolError(f"cannot read {path} ({error.strerror}). Check its permissions.") from None
-    if _SHIM.fullmatch(path.name):
+    if _SHIM.fullmatch(path.name) or library_in(path.name):
         advice = "Name a program or library that uses it."
         return [note("library", f"{path.name} is part of CUDA itself, for which the shim stands in.", advice)]
     if head.startswith(MAGIC):
@@ -145,6 +148,9 @@ class _Survey:
             major = int(shim[2] or RUNTIME_MAJORS[-1]) if shim and shim[1] == "cudart" else None
             if major in RUNTIME_MAJORS:
                 self._runtime_major = major
+            if library := library_in(Path(name).name):
+                yield from self._check_maths(binary, library)
+                continue
             if name in self._seen:
                 continue
             self._seen.add(name)
@@ -165,6 +171,13 @@ class _Survey:
                 )
                 # The program that loads a library may bring what that needs.
                 yield (problem if self._is_program else note)("library", text, advice)
+
+    def _check_maths(self, binary: Binary, library: Library) -> Iterator[Finding]:
+        names = binary.imports() & set(load_abi(library.stem).symbols)
+        self._calls |= names
+        if lacking := sorted(names - served_symbols(library)):
+            text = f"{binary.path.name} has calls that are not served ({library.title}):"
+            yield problem("imports", text, f'If it makes them, it gets "not supported". {NATIVELY}', lacking)
 
     def _check_static_runtime(self, binary: Binary) -> Iterator[Finding]:
         user = binary.path.name

@@ -14,6 +14,7 @@ from gpupool.scheduling.pool import (
 )
 from gpupool.sizes import format_size
 from gpupool.wire.api import Policy
+from gpupool.wire.nodes import Library
 
 _FREE_LOCAL = "a free local GPU"
 _FREE_REMOTE = "a free remote GPU"
@@ -35,6 +36,7 @@ class Request:
     node: str | None = None  # overrides the policy
     home: str | None = None  # the node that the program runs on, if its machine is one
     direct: bool = False  # the program needs the driver of its own machine
+    libraries: frozenset[Library] = frozenset()  # that the program may come to need
 
 
 def place(pool: Pool, request: Request) -> list[Choice]:
@@ -52,6 +54,7 @@ def place(pool: Pool, request: Request) -> list[Choice]:
     preferences = _PREFERENCES[request.policy if request.node is None else "auto"]
     choices = [Choice(gpu, _standing(gpu, request.home)) for gpu in fitting]
     choices.sort(key=lambda choice: (preferences.index(choice.reason), least_busy_first(choice.gpu)))
+    choices.sort(key=lambda choice: len(request.libraries - choice.gpu.libraries))
     return choices[: request.gpus]
 
 

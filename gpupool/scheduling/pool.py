@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gpupool.errors import PoolError
 from gpupool.sizes import format_size
+from gpupool.wire.nodes import Library
 
 _NAMES_SHOWN = 12
 
@@ -35,6 +36,7 @@ class Gpu:
     claims: tuple[Claim, ...] = ()
     fault: str | None = None  # why it failed its self-test
     real: bool = True  # and not a CPU device
+    libraries: frozenset[Library] = frozenset()  # of its node
 
     @property
     def id(self) -> str:

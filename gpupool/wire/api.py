@@ -128,6 +128,7 @@ class SessionRequest(Struct):
     exclusive: bool = False
     local_proof: str | None = None  # from the agent's UNIX socket, if this machine is a node
     direct: bool = False  # the program uses its own machine's driver, with no shim
+    libraries: list[Library] = []  # that the program's environment has; nodes with the same come first
 
 
 class Lease(Struct):

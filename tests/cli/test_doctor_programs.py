@@ -118,19 +118,32 @@ def test_needed_libraries_are_followed_as_the_loader_would(build, tmp_path, monk
 
 
 def test_unserved_libraries_old_runtimes_and_unknown_imports_are_named(build):
-    cublas, old, newer = (
+    nccl, old, newer = (
         build(soname, source, *LIBRARY, f"-Wl,-soname,{soname}")
         for soname, source in [
-            ("libcublas.so.13", ""),
+            ("libnccl.so.2", ""),
             ("libcudart.so.11.0", ""),
             ("libcuda.so.1", "void cuOfTomorrow(void) {}"),
         ]
     )
     found = problems(
-        build("program", "void cuOfTomorrow(void); int main() { cuOfTomorrow(); }", cublas, old, newer)
+        build("program", "void cuOfTomorrow(void); int main() { cuOfTomorrow(); }", nccl, old, newer)
     )
-    assert "needs cuBLAS" in found[0].text and "libcudart.so.11.0" in found[1].text
-    assert [finding.names for finding in found] == [["libcublas.so.13"], [], ["cuOfTomorrow"]]
+    assert "needs NCCL" in found[0].text and "libcudart.so.11.0" in found[1].text
+    assert [finding.names for finding in found] == [["libnccl.so.2"], [], ["cuOfTomorrow"]]
+
+
+def test_a_maths_library_is_held_against_its_rows(build):
+    source = "void cublasSgemm_v2(void) {} void cublasXtCreate(void) {}"
+    user = (
+        "void cublasSgemm_v2(void), cublasXtCreate(void); int main() { cublasSgemm_v2(); cublasXtCreate(); }"
+    )
+    served, old = (
+        build(name, source, *LIBRARY, f"-Wl,-soname,{name}")
+        for name in ("libcublas.so.12", "libcublas.so.11")
+    )
+    assert names(build("new", user, served)) == ["cublasXtCreate"]
+    assert names(build("old", user, old)) == ["libcublas.so.11"]
 
 
 def test_driver_imports_are_a_problem_and_nvml_imports_only_a_note(build):

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from gpupool.client.libraries import installed_beside
+from gpupool.wire.nodes import Library
 from tests.cli.checks import complaint
 from tests.support.library_sets import install, publish, site_packages, toolkit
 from tests.support.pool import wait_until
@@ -139,3 +141,11 @@ def test_all_nodes_of_a_pool_offer_an_added_set_to_their_running_executors(pool,
     assert pool.gpupool("libraries", "remove", "cuda").returncode == 0
     wait_until(lambda: not entry.exists() and not listed(), "the set to go", timeout=10)
     program.communicate("\n")
+
+
+def test_an_environments_command_is_known_to_have_its_wheels(tmp_path):
+    install(
+        tmp_path / "lib/python3.12/site-packages", "nvidia_cudnn_cu13-9.19.0.56", "cudnn", "libcudnn.so.9"
+    )
+    assert installed_beside(str(tmp_path / "bin/python")) == [Library("cudnn", "9.19.0")]
+    assert installed_beside(str(tmp_path / "program")) == []

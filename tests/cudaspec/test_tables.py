@@ -7,8 +7,8 @@ import pytest
 
 from gpupool import native
 from gpupool.cudaspec import abi, layouts, served
-from gpupool.cudaspec.generate.calls import RowError, describe
-from gpupool.cudaspec.rows import Mode, Out, Row
+from gpupool.cudaspec.generate.calls import describe
+from gpupool.cudaspec.rows import Mode, Out, Row, RowError
 from tools.read_layouts import read_layout
 from tools.read_nvml_header import RECORD, read_nvml
 from tools.toolkit import CUDA_12, cuda_12_root, runtime_library

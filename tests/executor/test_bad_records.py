@@ -38,6 +38,12 @@ def box_copy(to, pitch, width, height):
     return bytes(8) + b"".join(sides) + struct.pack("<QQQ", width, height, 1)
 
 
+def maths_call(*arguments, function=0):
+    """Each argument is a size and a role."""
+    head = struct.pack("<HHBB2x24x", function, 0, 0, len(arguments))
+    return sized(head + b"".join(struct.pack("<QIB3x", 1, *each) for each in arguments))
+
+
 class Shim:
     def __init__(self, node):
         self.lifeline, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -89,6 +95,12 @@ def shim(node):
         ("gpUploadInline", struct.pack("<IxxxxQQ", 0, WINDOW, 64) + b"abc", None, "wrong length"),
         ("gpDownloadInline", struct.pack("<IxxxxQQ", 0, WINDOW, BLOCK), None, "asks for too much"),
         ("gpFindKernel", struct.pack("<II", 3, 2) + b"name", None, "endless name"),
+        ("gpQueueMaths", sized(bytes(8)), None, "does not hold together"),
+        ("gpQueueMaths", maths_call(function=60000), None, "does not hold together"),
+        ("gpQueueMaths", maths_call((4096, 7)), None, "does not hold together"),
+        ("gpQueueMaths", maths_call((0, 99)), None, "does not hold together"),
+        ("gpQueueMaths", maths_call(*[(0, 0)] * 41), None, "does not hold together"),
+        ("gpQueueMaths", maths_call(*[(0, 1)] * 9), None, "does not hold together"),
     ],
 )
 def test_a_malformed_record_ends_the_executor_with_a_reason(shim, call, body, size, flaw):
@@ -126,6 +138,9 @@ def test_a_malformed_record_ends_the_executor_with_a_reason(shim, call, body, si
         ("gpAddGraph", graph(plan_node(EMPTY_NODE)[:-8]), INVALID_VALUE),
         ("gpAddGraph", graph(plan_node(EMPTY_NODE, dependencies=1 << 30)), INVALID_VALUE),
         ("gpAddGraph", graph(plan_node(EMPTY_NODE, dependencies=1) + bytes(8)), INVALID_VALUE),
+        ("gpLoadLibrary", struct.pack("<II", 99, 0), INVALID_VALUE),
+        ("gpSetVariable", struct.pack("<I", 99) + b"1\0", INVALID_VALUE),
+        ("gpLaunchRecording", struct.pack("<IxxxxQ", 0, 2), INVALID_HANDLE),
         ("cuEventQuery", struct.pack("<I", 0xFFFFFFFF), INVALID_HANDLE),
         (
             "gpLoadModule",

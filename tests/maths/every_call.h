@@ -25,7 +25,8 @@ T number(int64_t whole, double real) {
 static void *pointer(MathsRole role, int place) {
   if (role == ROLE_DEVICE) return (void *)(0x201000000000 + place * 4096 + round_number * 256);
   if (role == ROLE_SCRATCH) return buffers[MAX_MATHS_ARGUMENTS - 1];  // which no report shows
-  for (int i = 0; i < 2048; i++) buffers[place][i] = 1 + (i + place + (role == ROLE_SCALAR) * round_number) % 3;
+  for (int i = 0; i < 2048; i++)
+    buffers[place][i] = 1 + (i + place + (role == ROLE_SCALAR) * round_number) % 3;
   return buffers[place];
 }
 

@@ -16,7 +16,15 @@ from tools.toolkit import maths_includes, runtime_library
 HERE = Path(__file__).parent
 # No real release has it.
 MINOR = 777
-COMPILE = ["c++", "-std=c++17", "-w", "-fmax-errors=5", "-fPIC", f"-I{HERE}", f"-I{HERE.parents[1]}/gpupool/wire/ring"]
+COMPILE = [
+    "c++",
+    "-std=c++17",
+    "-w",
+    "-fmax-errors=5",
+    "-fPIC",
+    f"-I{HERE}",
+    f"-I{HERE.parents[1]}/gpupool/wire/ring",
+]
 HEADERS = "".join(f"#include <{header}>\n" for library in LIBRARIES for header in library.headers)
 
 
@@ -53,7 +61,7 @@ def _definition(call, stem):
     result = _declared(stem)[call.name].result_type.spelling
     parameters = ", ".join(f"Same<{type_.spelling}> {each.name}" for type_, each in arguments)
     setting = row.replayed_as[1] if row.replayed_as else call.name
-    returned = {"status": "status_", "void": "0", "text": 'strdup(std::to_string(call_.hash).c_str())'}
+    returned = {"status": "status_", "void": "0", "text": "strdup(std::to_string(call_.hash).c_str())"}
     return (
         f"{result} {call.name}({parameters}) {{\n"
         f'  Call call_("{call.name}", {row.manner.name});\n'
@@ -108,7 +116,9 @@ def _object_of(call, stem, types):
 
 def _program():
     calls = [(call, library.stem) for library in LIBRARIES for call in calls_of(library.stem)]
-    creators = {pair[0].name: (made, pair) for pair in calls if (made := _object_of(*pair, ("handle*", "plan*")))}
+    creators = {
+        pair[0].name: (made, pair) for pair in calls if (made := _object_of(*pair, ("handle*", "plan*")))
+    }
     creator_of = dict(creators.values())
     create, use, spoil, destroy = [], [], [], []
     for call, stem in calls:
@@ -173,7 +183,9 @@ def build_libraries(folder):
             definitions = "".join(_definition(call, library.stem) for call in calls_of(library.stem))
             # Programs link against the rest too.
             rest = set(load_abi(library.stem).symbols) - {call.name for call in calls_of(library.stem)}
-            definitions += "".join(f'asm(".text; .globl {name}; .type {name}, @function; {name}: ud2");\n' for name in rest)
+            definitions += "".join(
+                f'asm(".text; .globl {name}; .type {name}, @function; {name}: ud2");\n' for name in rest
+            )
             builds.append(pool.submit(build, library, f'{includes}#include "recorder.h"\n{definitions}'))
     for each in builds:
         each.result()

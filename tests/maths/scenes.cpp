@@ -37,9 +37,10 @@ static void multiply(float alpha, int rows, float *result, cudaStream_t in) {
   OK(cublasLtMatrixLayoutCreate(&layout, CUDA_R_32F, rows, 8, rows));
   OK(cublasLtMatmulPreferenceCreate(&preference));
   cublasLtHandle_t light = (cublasLtHandle_t)blas;
-  OK(cublasLtMatmulAlgoGetHeuristic(light, operation, layout, layout, layout, layout, preference, 1, &best, &found));
-  OK(cublasLtMatmul(light, operation, &alpha, SOMEWHERE, layout, SOMEWHERE, layout, &alpha, result, layout, result,
-                    layout, &best.algo, nullptr, 0, in));
+  OK(cublasLtMatmulAlgoGetHeuristic(light, operation, layout, layout, layout, layout, preference, 1, &best,
+                                    &found));
+  OK(cublasLtMatmul(light, operation, &alpha, SOMEWHERE, layout, SOMEWHERE, layout, &alpha, result, layout,
+                    result, layout, &best.algo, nullptr, 0, in));
   OK(cublasLtMatmulDescDestroy(operation) | cublasLtMatrixLayoutDestroy(layout));
   OK(cublasLtMatmulPreferenceDestroy(preference));
 }
@@ -80,7 +81,8 @@ static cudnnBackendDescriptor_t built(int64_t number, cudnnBackendDescriptor_t p
   cudnnBackendDescriptor_t made;
   OK(cudnnBackendCreateDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR, &made));
   OK(cudnnBackendSetAttribute(made, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &number));
-  OK(cudnnBackendSetAttribute(made, CUDNN_ATTR_ENGINE_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &part));
+  OK(cudnnBackendSetAttribute(made, CUDNN_ATTR_ENGINE_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
+                              &part));
   OK(cudnnBackendFinalize(made));
   return made;
 }
@@ -92,7 +94,8 @@ static void descendants() {
   cudnnBackendDescriptor_t filled[] = {built(4, nullptr), built(4, nullptr)};
   int64_t count, other = 5;
   OK(cudnnCreate(&handle));
-  OK(cudnnBackendGetAttribute(second, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 2, &count, filled));
+  OK(cudnnBackendGetAttribute(second, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 2, &count,
+                              filled));
   cudnnBackendDescriptor_t plan = built(6, filled[1]);
   OK(cudnnBackendSetAttribute(first, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &other));
   for (auto each : {second, filled[0], filled[1]}) OK(cudnnBackendDestroyDescriptor(each));
@@ -129,8 +132,8 @@ static void device_scalars() {
   for (int mode : {1, 4, 0}) {
     OK(cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_POINTER_MODE, &mode, sizeof mode));
     checkpoint();
-    OK(cublasLtMatmul(light, operation, mode ? SOMEWHERE : &on_host, 0, 0, 0, 0, mode == 1 ? SOMEWHERE : &on_host, 0,
-                      0, 0, 0, 0, 0, 0, 0));
+    OK(cublasLtMatmul(light, operation, mode ? SOMEWHERE : &on_host, 0, 0, 0, 0,
+                      mode == 1 ? SOMEWHERE : &on_host, 0, 0, 0, 0, 0, 0, 0, 0));
   }
 }
 
@@ -190,9 +193,15 @@ static void analysis() {
 
 int main(int, char **arguments) {
   static const std::map<std::string, void (*)()> scenes = {
-      {"known_shapes", known_shapes}, {"failures", failures}, {"descendants", descendants},
-      {"generators", generators},     {"graphs", graphs},     {"device_scalars", device_scalars},
-      {"copies", copies},             {"analysis", analysis}, {"idle", checkpoint},
+      {"known_shapes", known_shapes},
+      {"failures", failures},
+      {"descendants", descendants},
+      {"generators", generators},
+      {"graphs", graphs},
+      {"device_scalars", device_scalars},
+      {"copies", copies},
+      {"analysis", analysis},
+      {"idle", checkpoint},
   };
   cudaStreamCreate(&stream);
   if (cublasStatus_t status = cublasCreate(&blas)) return puts(cublasGetStatusName(status)), 2;

@@ -62,6 +62,13 @@ def leaves(output):
     return [(str(array.dtype), array)]
 
 
+def defined_part(name, sample, output):
+    if name.endswith("._efficient_attention_forward") and not sample.kwargs["dropout_p"]:
+        # Without dropout, its seed and offset are made with `empty`.
+        return (*output[:2], *map(torch.zeros_like, output[2:4]), *output[4:])
+    return torch.zeros_like(output) if UNINITIALISED.match(name) else output
+
+
 def describe(error):
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]:.300}"
 
@@ -83,7 +90,7 @@ def run(name, dtype):
         ):
             try:
                 output = operator(sample.input, *sample.args, **sample.kwargs)
-                yield leaves(torch.zeros_like(output) if UNINITIALISED.match(name) else output)
+                yield leaves(defined_part(name, sample, output))
             except Exception as error:
                 yield describe(error)
                 if not can_go_on():

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from gpupool.scheduling.placement import Request, place
 from gpupool.scheduling.pool import Claim, Gpu, NoSuchPlace, Pool, Refusal
+from gpupool.wire.nodes import Library
 
 GIB = 1 << 30
 SHARED = Claim()
@@ -111,3 +114,13 @@ def test_a_node_with_no_gpu():
 def test_an_unknown_node_lists_the_known_ones_within_reason():
     with pytest.raises(NoSuchPlace, match=r"no node 'x' \(the pool has n00, n01, .*, n11 and 88 more\)"):
         place(pool(*(gpu(f"n{number:02}") for number in range(100))), Request(node="x"))
+
+
+def test_a_node_with_the_programs_libraries_comes_first_but_the_policy_still_bounds_the_choice():
+    wanted, older = (frozenset({Library("cublas", version)}) for version in ("13.1.0", "13.0.2"))
+    nodes = pool(
+        replace(gpu("home"), libraries=older), replace(gpu("away", SHARED), libraries=wanted | older)
+    )
+    assert chosen(nodes, home="home", libraries=wanted) == ["away:0"]
+    assert chosen(nodes, home="home", libraries=older) == ["home:0"]
+    assert chosen(nodes, home="home", libraries=wanted, policy="local_first") == ["home:0"]

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from gpupool.images import fatbin
 from tests.sessions.conftest import PROGRAMS
 from tests.sessions.runs import Run
 from tests.sessions.test_programs import run_natively
@@ -89,3 +90,24 @@ def test_a_kernel_launches_another_and_so_stays(pool, program, tmp_path):
     run.finish_well()
     assert run.stdout.split() == ["7", "checkpoint", "14", "ok"]
     assert "launch kernels" in reason
+
+
+def test_a_large_module_is_thinned_and_sent_to_a_node_once(pool, program):
+    def is_sent():
+        run = Run(pool, program("large_module"), options=["--stats"])
+        run.finish_moved(["node3"])
+        return " gpLoadModule" in run.stderr
+
+    def cached():
+        return {file for file in pool.home.rglob("?" * 32) if file.read_bytes().startswith(fatbin.MAGIC)}
+
+    before = cached()
+    assert is_sent()
+    (file,) = cached() - before
+    image = file.read_bytes()
+    kinds = sorted(entry.kind for entry in fatbin.entries(image))
+    assert kinds == [fatbin.Kind.PTX, fatbin.Kind.CUBIN]
+    assert not is_sent()
+    file.write_bytes(image[:-8] + b"damaged!")
+    assert is_sent()
+    assert file.read_bytes() == image

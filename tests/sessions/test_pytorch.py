@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from gpupool import native
 from tests.programs.against_native import ROUTE, check_against_native, problems, run_natively
 from tests.programs.interpreters import python_command
 from tests.sessions.runs import Run
@@ -49,6 +50,9 @@ def test_a_program_gives_its_native_results(pool, tmp_path_factory, command, nam
 
 def test_training_that_is_moved_as_it_runs_gives_the_loss_of_an_unmoved_run(pool, command):
     run = Run(pool, *command("long_training")).at_checkpoint()
+    # So it would run the same on a machine with no driver.
+    mapped = [Path(each.path) for each in run.children()[0].memory_maps()]
+    assert [path for path in mapped if path.name.startswith(("libcuda.", "nvidia"))] == [native.DRIVER_SHIM]
     failures = [move.reason for move in map(run.try_move, ROUTE) if move.state != "done"]
     assert run.finish() == 0, (failures, run.stderr)
     steps = re.search(r"steps: (\d+)", run.stdout)[1]

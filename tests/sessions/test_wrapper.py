@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -90,3 +91,14 @@ def test_a_web_proxy_is_not_used(pool):
         address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         done = pool.gpupool("run", "--", "true", env={"http_proxy": address, "no_proxy": "", "NO_PROXY": ""})
         assert (done.returncode, select.select([proxy], [], [], 0)[0]) == (0, [])
+
+
+def test_a_delay_is_added_to_each_round_trip(pool, program):
+    def run(delay):
+        command = "run", "--stats", "--node", "node2", "--", program("counter"), 1, 1, 0
+        return pool.gpupool(*command, env={"GPUPOOL_LINK_DELAY_US": delay})
+
+    began, done = time.monotonic(), run("500000")
+    assert done.stdout == "ok\n"
+    assert time.monotonic() - began >= 0.5 * int(done.stderr.split()[1]) > 2
+    assert "Give it a whole number" in run("2ms").stderr

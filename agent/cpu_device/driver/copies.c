@@ -89,7 +89,8 @@ static CUresult submit_fill(uint64_t target, uint32_t pattern, size_t count, siz
   TRY(stream_ready(stream));
   if (!count) return CUDA_SUCCESS;
   if (stream_capture(stream)) {
-    CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_MEMSET, .memset = {target, 0, pattern, width, count, 1, NULL}};
+    CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_MEMSET,
+                              .memset = {target, 0, pattern, width, count, 1, NULL}};
     return cuGraphAddNode_v2(&(CUgraphNode){0}, stream_capture(stream), NULL, NULL, 0, &node);
   }
   REQUIRE_VALID(target % width == 0 && count <= SIZE_MAX / width &&

@@ -36,14 +36,16 @@ typedef struct {
 const MathsCall *call_checked(const void *record, size_t size) {
   const MathsCall *call = record;
   size_t needed = sizeof *call, reals = 0;
-  bool fits = size >= needed && size <= MAX_MATHS_BYTES && size >= (needed += call->count * sizeof(MathsArgument));
+  bool fits =
+      size >= needed && size <= MAX_MATHS_BYTES && size >= (needed += call->count * sizeof(MathsArgument));
   for (int i = 0; fits && i < call->count; i++) {
     needed += maths_padded(call->arguments[i].size);
     reals += call->arguments[i].role == ROLE_REAL;
     fits = call->arguments[i].role <= ROLE_LENT;
   }
   if (!fits || needed != size || reals > MAX_REAL_ARGUMENTS || call->count - reals > MAX_WHOLE_ARGUMENTS ||
-      call->library >= LIBRARY_COUNT || call->function >= FUNCTION_COUNT || call->replayed_as >= FUNCTION_COUNT)
+      call->library >= LIBRARY_COUNT || call->function >= FUNCTION_COUNT ||
+      call->replayed_as >= FUNCTION_COUNT)
     fatal("its executor got a bad record: a library call does not hold together");
   return call;
 }
@@ -99,7 +101,8 @@ static CUresult unpack(Frame *frame, const MathsArgument *argument, char *bytes)
       return CUDA_SUCCESS;
     case ROLE_LENT:
       for (; frame->target && words < end; words++)
-        if (*words - LENT_TAG < MAX_LENT) *words = (uint64_t)slots_of(frame->target) + (*words - LENT_TAG) * LENT_SIZE;
+        if (*words - LENT_TAG < MAX_LENT)
+          *words = (uint64_t)slots_of(frame->target) + (*words - LENT_TAG) * LENT_SIZE;
       return CUDA_SUCCESS;
     default:
       return CUDA_SUCCESS;
@@ -142,7 +145,8 @@ static void fill_answer(const MathsCall *call, uint64_t returned, MathsAnswer *a
   EACH_ARGUMENT(call, argument, bytes) {
     if (argument->role == ROLE_OUT) end = mempcpy(end, bytes, maths_padded(argument->size));
   }
-  if (call->returns_text) strncpy(end, (const char *)returned ?: "", MAX_MATHS_TEXT - 1), end[MAX_MATHS_TEXT - 1] = 0;
+  if (call->returns_text)
+    strncpy(end, (const char *)returned ?: "", MAX_MATHS_TEXT - 1), end[MAX_MATHS_TEXT - 1] = 0;
 }
 
 static CUresult make(Frame *frame, bool waits, uint64_t *returned) {

@@ -15,10 +15,10 @@ Deed *oldest_deed;
 static Deed *newest_deed;
 static Ranges objects;
 
-#define EACH_HANDLE(call, argument, handle)                                                   \
-  EACH_ARGUMENT(call, argument, bytes_)                                                       \
-  for (size_t count_, i_ = 0, *handle = (size_t *)maths_handles(argument, bytes_, &count_);   \
-       i_ < count_; i_++, handle++)                                                           \
+#define EACH_HANDLE(call, argument, handle)                                                              \
+  EACH_ARGUMENT(call, argument, bytes_)                                                                  \
+  for (size_t count_, i_ = 0, *handle = (size_t *)maths_handles(argument, bytes_, &count_); i_ < count_; \
+       i_++, handle++)                                                                                   \
     if (*handle)
 
 MathsObject *object_find(uint64_t handle) { return ranges_at(&objects, handle); }
@@ -79,7 +79,8 @@ static void note_needs(Deed *deed, const MathsObject *object, MathsEffect effect
   if (object->spoiled_by) deed->spoiled_by = object->spoiled_by;
   for (unsigned i = 0; i < object->setting_count; i++) {
     Deed *setting = object->settings[i];
-    bool is_needless = effect && (replaces(deed, setting) || (effect == EFFECT_ADVANCES && sets_stream(setting)));
+    bool is_needless =
+        effect && (replaces(deed, setting) || (effect == EFFECT_ADVANCES && sets_stream(setting)));
     if (!is_needless) append(&deed->needs, &deed->need_count, setting);
   }
 }
@@ -110,7 +111,8 @@ static void keep_setting(MathsObject *object, Deed *deed) {
 static bool draws_alike(const MathsCall *one, const MathsCall *other) {
   if (one->function != other->function || one->count != other->count) return false;
   for (int i = 0; i < one->count; i++)
-    if (one->arguments[i].role != ROLE_DEVICE && one->arguments[i].value != other->arguments[i].value) return false;
+    if (one->arguments[i].role != ROLE_DEVICE && one->arguments[i].value != other->arguments[i].value)
+      return false;
   return true;
 }
 
@@ -126,7 +128,8 @@ static void note_draw(MathsObject *generator, const MathsCall *call, size_t size
     (deed = last)->times += times;
   } else {
     deed = add_deed(call, size, times);
-    if (last) append(&deed->needs, &deed->need_count, last), deed->runs = last->runs, deed->drawn = last->drawn;
+    if (last)
+      append(&deed->needs, &deed->need_count, last), deed->runs = last->runs, deed->drawn = last->drawn;
     deed->runs++;
     keep_setting(generator, deed);
     release(deed);

@@ -10,10 +10,10 @@ typedef struct Deed {
   struct Deed *older, *newer;
   unsigned users, need_count;
   struct Deed **needs;
-  uint64_t times;            // that it was done in a row
-  uint64_t runs, drawn;      // of a generator so far: deeds, and a measure of what replaying them takes
-  const char *spoiled_by;    // the call that left one of its arguments in a state that cannot be made again
-  MathsCall *farewell;       // that destroyed what this created
+  uint64_t times;          // that it was done in a row
+  uint64_t runs, drawn;    // of a generator so far: deeds, and a measure of what replaying them takes
+  const char *spoiled_by;  // the call that left one of its arguments in a state that cannot be made again
+  MathsCall *farewell;     // that destroyed what this created
   size_t size, farewell_size;
   MathsCall *call;
 } Deed;

@@ -10,7 +10,7 @@ from gpupool.control.failures import BadRequest
 from gpupool.errors import PoolError
 from gpupool.scheduling.destination import HOME
 from gpupool.wire import api
-from gpupool.wire.nodes import PROTOCOL
+from gpupool.wire.nodes import MAX_SET_LIBRARIES, PROTOCOL
 
 T = TypeVar("T")
 
@@ -65,6 +65,7 @@ def read_session(request: HttpRequest) -> api.SessionRequest:
         raise BadRequest("no GPU can reserve that amount of memory. Give --memory a size such as 4GiB.")
     _require(len(body.node or "") <= MAX_NAME, "node", f"at most {MAX_NAME} characters")
     _require(len(body.local_proof or "") <= MAX_NAME, "local_proof", f"at most {MAX_NAME} characters")
+    _require(len(body.libraries) <= MAX_SET_LIBRARIES, "libraries", f"at most {MAX_SET_LIBRARIES} entries")
     return msgspec.structs.replace(body, command=_shortened(body.command))
 
 

@@ -33,7 +33,13 @@ def offer_session(effects: Effects, user: User, request: SessionRequest, reports
     home = Node.objects.filter(local_proof=request.local_proof).first() if request.local_proof else None
     claim = scheduling.Claim(request.exclusive, request.memory)
     wanted = Request(
-        request.gpus, claim, request.policy, request.node, home.name if home else None, request.direct
+        request.gpus,
+        claim,
+        request.policy,
+        request.node,
+        home.name if home else None,
+        request.direct,
+        frozenset(request.libraries),
     )
     choices = place(_pool(reports), wanted)
     session = Session.objects.create(
@@ -121,6 +127,10 @@ def _pool(reports: Reports) -> scheduling.Pool:
     faults = {
         key: gpu.self_test.reason or "" for key, gpu in readings.items() if gpu.self_test.state == "failed"
     }
+    libraries = {
+        node: frozenset(library for held in report.library_sets for library in held.libraries)
+        for node, report in reports.items()
+    }
     gpus = tuple(
         scheduling.Gpu(
             node=gpu.node_id,
@@ -131,6 +141,7 @@ def _pool(reports: Reports) -> scheduling.Pool:
             claims=tuple(claims[gpu.id]),
             fault=faults.get((gpu.node_id, gpu.uuid)),
             real=gpu.kind == "gpu",
+            libraries=libraries.get(gpu.node_id, frozenset()),
         )
         for gpu in Gpu.objects.filter(present=True)
     )

@@ -17,5 +17,18 @@ from gpupool.cudaspec.areas import (
 
 AREAS = [
     each.AREA
-    for each in (library, devices, memory, pools, copies, arrays, modules, launches, streams, graphs, maths, moves)
+    for each in (
+        library,
+        devices,
+        memory,
+        pools,
+        copies,
+        arrays,
+        modules,
+        launches,
+        streams,
+        graphs,
+        maths,
+        moves,
+    )
 ]

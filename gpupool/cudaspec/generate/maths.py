@@ -34,7 +34,9 @@ def _function(call: Call) -> str:
         replayed_as = f"{row.replayed_as[0]} ? FUNCTION_{row.replayed_as[1]} : {replayed_as}"
     arguments = " ".join(map(_argument, call.parameters))
     returns = {"status": "STATUS", "text": "TEXT"}.get(call.result, "NUMBER")
-    head = f"FUNCTION_{call.name}, {replayed_as}, {row.manner.name}, RETURNS_{returns}, {len(call.parameters)}"
+    head = (
+        f"FUNCTION_{call.name}, {replayed_as}, {row.manner.name}, RETURNS_{returns}, {len(call.parameters)}"
+    )
     statement = (
         f"gpupool_call_maths(&stand_in, &(Invocation){{{head}, {row.key}, {row.note}}}, "
         f"(MathsArgument[]){{{arguments or '{0}'}}});"
@@ -78,7 +80,9 @@ def _tables() -> tuple[str, str]:
     ]
     rows = []
     for soname, library in SONAMES.items():
-        needs = sum(1 << number for number, other in enumerate(SONAMES.values()) if other.stem in library.needs)
+        needs = sum(
+            1 << number for number, other in enumerate(SONAMES.values()) if other.stem in library.needs
+        )
         rows.append(f'{{"{soname}", "{library.title}", "{library.package}", {needs}}},')
     source = [
         '#include "maths_tables.h"',

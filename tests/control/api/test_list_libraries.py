@@ -45,3 +45,9 @@ def test_a_flawed_report_is_ignored(owner, node1, sets):
     node1.library_sets = sets
     node1.report()
     assert ok(owner.get("libraries")) == [SHOWN]
+
+
+def test_a_session_goes_to_the_node_that_has_its_libraries(owner, node1, node2):
+    for libraries, node in ((SHOWN["libraries"], "node1"), ([], "node2")):
+        assert ok(owner.run(policy="remote_only", libraries=libraries))["leases"][0]["node"] == node
+    refused(owner.run(libraries=SHOWN["libraries"] * 1000), 400)

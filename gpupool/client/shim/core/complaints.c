@@ -5,7 +5,7 @@
 #include "private.h"
 
 void gpupool_complain(const char *format, ...) {
-  char text[512];
+  char text[1024];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(text, sizeof text, format, arguments);

@@ -9,7 +9,7 @@
 
 // More than there are names, so that a search always ends.
 #define ROOM 4093
-#define SHOWN 8
+#define SHOWN 10
 
 typedef struct {
   const char *_Atomic call;
@@ -28,7 +28,8 @@ void round_trips_count(const char *call) {
   for (size_t place = (size_t)call;; place++) {
     Tally *tally = &tallies[place % ROOM];
     const char *there = NULL;
-    if (atomic_compare_exchange_strong(&tally->call, &there, call) || there == call) return (void)tally->count++;
+    if (atomic_compare_exchange_strong(&tally->call, &there, call) || there == call)
+      return (void)tally->count++;
   }
 }
 
@@ -43,7 +44,7 @@ static int commonest_first(const void *one, const void *other) {
 // A forked child has its parent's counts, but no session.
 __attribute__((destructor)) static void show(void) {
   static Tally sorted[ROOM];
-  if (!getenv("GPUPOOL_STATS") || !total || session_check()) return;
+  if (!atoi(getenv("GPUPOOL_STATS") ?: "") || !total || session_check()) return;
   qsort(memcpy(sorted, tallies, sizeof sorted), ROOM, sizeof *sorted, commonest_first);
   char list[SHOWN * 100], *end = list;
   for (int i = 0; i < SHOWN && sorted[i].count; i++)

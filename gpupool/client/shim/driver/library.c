@@ -61,11 +61,15 @@ static struct {
     {.stem = "libnvrtc"},
     {.stem = "libnvJitLink"},
     {.stem = "libnvvm"},
-    {"libnccl", "NCCL is not served. Use the gloo backend, or `gpupool run --direct` on a machine with GPUs.", false},
-    {"libcupti", "CUPTI is not served, so profilers see no GPU work. For that, use `gpupool run --direct`.", false},
+    {"libnccl", "NCCL is not served. Use the gloo backend, or `gpupool run --direct` on a machine with GPUs.",
+     false},
+    {"libcupti", "CUPTI is not served, so profilers see no GPU work. For that, use `gpupool run --direct`.",
+     false},
     {"",
-     "%s needs the driver's private tables, which are not served. Some of NVIDIA's libraries do, as does a static "
-     "CUDA runtime older than 12, or a stripped one of an unknown release. If it is yours, do not strip it, or "
+     "%s needs the driver's private tables, which are not served. Some of NVIDIA's libraries do, as does a "
+     "static "
+     "CUDA runtime older than 12, or a stripped one of an unknown release. If it is yours, do not strip it, "
+     "or "
      "build it with `nvcc -cudart shared`; otherwise use `gpupool run --direct` on a machine with a GPU.",
      false},
 };

@@ -15,8 +15,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
   if (!map || (uint64_t)map % MAP_ALIGNMENT || !rank || rank > MAX_TENSOR_RANK || !extents ||
       (rank > 1 && !strides) || !box || !steps)
     return CUDA_ERROR_INVALID_VALUE;
-  TensorMapRecipe recipe = {(uint64_t)address,        .type = type,       .rank = rank, .interleave = interleave,
-                            .swizzle = swizzle, .promotion = promotion, .fill = fill};
+  TensorMapRecipe recipe = {
+      (uint64_t)address,  .type = type,           .rank = rank, .interleave = interleave,
+      .swizzle = swizzle, .promotion = promotion, .fill = fill};
   for (unsigned i = 0; i < rank; i++) {
     recipe.extents[i] = extents[i], recipe.box[i] = box[i], recipe.steps[i] = steps[i];
     if (i + 1 < rank) recipe.strides[i] = strides[i];

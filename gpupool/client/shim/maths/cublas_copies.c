@@ -32,16 +32,16 @@ static int copy(Matrix given, const cudaStream_t *stream) {
 #define SHAPED(rows, columns) ((Matrix){rows, columns, item_size, from, from_step, to, to_step})
 
 // A vector is a matrix of one row. Addresses say by themselves which way a copy goes.
-#define COPIES(Verb, Int, suffix)                                                                       \
+#define COPIES(Verb, Int, suffix)                                                                          \
   EXPORTED int cublas##Verb##Vector##suffix(Int count, ENDS(Int)) { return copy(SHAPED(1, count), NULL); } \
-  EXPORTED int cublas##Verb##VectorAsync##suffix(Int count, ENDS(Int), cudaStream_t stream) {           \
-    return copy(SHAPED(1, count), &stream);                                                             \
-  }                                                                                                     \
-  EXPORTED int cublas##Verb##Matrix##suffix(Int rows, Int columns, ENDS(Int)) {                         \
-    return copy(SHAPED(rows, columns), NULL);                                                           \
-  }                                                                                                     \
-  EXPORTED int cublas##Verb##MatrixAsync##suffix(Int rows, Int columns, ENDS(Int), cudaStream_t stream) { \
-    return copy(SHAPED(rows, columns), &stream);                                                        \
+  EXPORTED int cublas##Verb##VectorAsync##suffix(Int count, ENDS(Int), cudaStream_t stream) {              \
+    return copy(SHAPED(1, count), &stream);                                                                \
+  }                                                                                                        \
+  EXPORTED int cublas##Verb##Matrix##suffix(Int rows, Int columns, ENDS(Int)) {                            \
+    return copy(SHAPED(rows, columns), NULL);                                                              \
+  }                                                                                                        \
+  EXPORTED int cublas##Verb##MatrixAsync##suffix(Int rows, Int columns, ENDS(Int), cudaStream_t stream) {  \
+    return copy(SHAPED(rows, columns), &stream);                                                           \
   }
 
 COPIES(Set, int, )

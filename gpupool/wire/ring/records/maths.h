@@ -78,9 +78,9 @@ static inline size_t maths_padded(size_t size) { return (size + 15) & ~(size_t)1
 static inline char *maths_bytes(const MathsCall *call) { return (char *)(call->arguments + call->count); }
 
 // Declares `argument` and `bytes` for each in turn.
-#define EACH_ARGUMENT(call, argument, bytes)                                                    \
-  for (char *bytes = maths_bytes(call); bytes; bytes = NULL)                                    \
-    for (MathsArgument *argument = (MathsArgument *)(call)->arguments;                          \
+#define EACH_ARGUMENT(call, argument, bytes)                           \
+  for (char *bytes = maths_bytes(call); bytes; bytes = NULL)           \
+    for (MathsArgument *argument = (MathsArgument *)(call)->arguments; \
          argument < (call)->arguments + (call)->count; bytes += maths_padded(argument++->size))
 
 // Those that an argument holds, some of which may be null.
@@ -101,10 +101,15 @@ static inline size_t maths_answer_size(const MathsCall *call) {
 #define VERSION_PARTS(version) (version) >> 24, (version) >> 12 & 0xfff, (version) & 0xfff
 
 // The program's settings that change what the libraries compute.
-#define MATHS_VARIABLES                                                                                   \
-  {"NVIDIA_TF32_OVERRIDE",      "CUBLAS_WORKSPACE_CONFIG",         "CUBLAS_EMULATE_SINGLE_PRECISION",     \
-   "CUBLAS_EMULATION_STRATEGY", "CUBLAS_EMULATE_DOUBLE_PRECISION", "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT", \
-   "CUDNN_CONV_WSCAP_DBG",      "CUBLAS_EMULATION_SPECIAL_VALUES_SUPPORT_MASK"}
+#define MATHS_VARIABLES                              \
+  {"NVIDIA_TF32_OVERRIDE",                           \
+   "CUBLAS_WORKSPACE_CONFIG",                        \
+   "CUBLAS_EMULATE_SINGLE_PRECISION",                \
+   "CUBLAS_EMULATION_STRATEGY",                      \
+   "CUBLAS_EMULATE_DOUBLE_PRECISION",                \
+   "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT", \
+   "CUDNN_CONV_WSCAP_DBG",                           \
+   "CUBLAS_EMULATION_SPECIAL_VALUES_SUPPORT_MASK"}
 
 #define MAX_TENSOR_RANK 5
 

@@ -249,7 +249,8 @@ void task_replace(Task *task, Task *replacement) {
 }
 
 void task_free(Task *task) {
-  if (task->work && task->work->kind == WORK_RECORDED) recording_release(((RecordedWork *)task->work)->recording);
+  if (task->work && task->work->kind == WORK_RECORDED)
+    recording_release(((RecordedWork *)task->work)->recording);
   free(task->work);
   if (task->type == CU_GRAPH_NODE_TYPE_KERNEL) free(task->arguments);
   if (task->type == CU_GRAPH_NODE_TYPE_MEMCPY) free(task->copy);

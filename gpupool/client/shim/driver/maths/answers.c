@@ -23,7 +23,8 @@ static Memory *place_of(Digest question) {
   static unsigned turn;
   Memory *set = memories[question.halves[0] % SETS];
   for (Memory *memory = set; memory < set + WAYS; memory++)
-    if (digests_equal(memory->question, question) || digests_equal(memory->question, (Digest){0})) return memory;
+    if (digests_equal(memory->question, question) || digests_equal(memory->question, (Digest){0}))
+      return memory;
   return &set[turn++ % WAYS];
 }
 

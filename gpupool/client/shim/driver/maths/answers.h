@@ -1,4 +1,5 @@
-// Remembers what the executor answered, by the shape of the question. Its size is fixed: it forgets at random.
+// Remembers what the executor answered, by the shape of the question. Its size is fixed: it forgets at
+// random.
 #pragma once
 #include "records.h"
 

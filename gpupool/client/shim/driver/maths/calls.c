@@ -21,7 +21,8 @@ static CUresult send_call(const Packed *packed, MathsAnswer *answer) {
   ENTER(channel, packed->vgpu);
   if (!answer) return send_gpQueueMaths(&channel->caller, packed->call, packed->size);
   round_trip_reason = maths_functions[packed->call->function];
-  return send_gpAskMaths(&channel->caller, packed->call, packed->size, answer, maths_answer_size(packed->call));
+  return send_gpAskMaths(&channel->caller, packed->call, packed->size, answer,
+                         maths_answer_size(packed->call));
 }
 
 static CUresult perform(const Work *work, Stream stream) {
@@ -46,7 +47,8 @@ static CUresult record(Packed *packed, Stream stream, MathsAnswer *answer) {
   RecordedWork work;
   for (const MathsArgument *each = packed->call->arguments; (char *)each < maths_bytes(packed->call); each++)
     if ((each->effect && each->effect != EFFECT_SPOILS) || (each->role == ROLE_SCRATCH && each->value))
-      return NOT_SERVED("capturing a library call that changes a generator or a descriptor, or has a host buffer");
+      return NOT_SERVED(
+          "capturing a library call that changes a generator or a descriptor, or has a host buffer");
   TRY(recording_create(packed->vgpu, &work));
   packed->call->recording = work.recording;
   CUresult result = send_call(packed, answer);
@@ -64,9 +66,10 @@ static CUresult run(Packed *packed, MathsAnswer *answer, bool may_queue) {
     return result ? capture_note_failure(stream, result) : CUDA_SUCCESS;
   }
   // Its descriptors may be gone once it returns, so it cannot be held back behind a host function.
-  MathsWork work = {{WORK_OTHER, sizeof work, perform, .uses_pageable = true, .blocking = packed->has_outputs},
-                    packed,
-                    may_queue ? NULL : answer};
+  MathsWork work = {
+      {WORK_OTHER, sizeof work, perform, .uses_pageable = true, .blocking = packed->has_outputs},
+      packed,
+      may_queue ? NULL : answer};
   return work_submit(stream, &work.work);
 }
 
@@ -102,7 +105,8 @@ static const char *lasting(const char *text) {
   return found;
 }
 
-static uint64_t deliver(const Invocation *invocation, const MathsArgument *arguments, const MathsAnswer *answer) {
+static uint64_t deliver(const Invocation *invocation, const MathsArgument *arguments,
+                        const MathsAnswer *answer) {
   const char *bytes = (const char *)(answer + 1);
   for (const MathsArgument *each = arguments; each < arguments + invocation->count; each++) {
     if (each->role != ROLE_OUT || !each->size) continue;

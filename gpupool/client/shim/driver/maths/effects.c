@@ -34,7 +34,8 @@ static CUresult set(uint64_t handle, uint64_t place, const Packed *packed, const
   if (invocation->note != NO_NOTE) object->note = invocation->note;
   for (const MathsArgument *each = given; each < given + invocation->count; each++) {
     if (each->role == ROLE_LENT) TRY(lend(object, packed));
-    if (each->role == ROLE_STREAM) object->stream_as_given = (CUstream)each->value, object->stream = packed->stream;
+    if (each->role == ROLE_STREAM)
+      object->stream_as_given = (CUstream)each->value, object->stream = packed->stream;
   }
   ObjectSetting setting = {invocation->key << 16 | invocation->function, packed->own_shape};
   digest_add(&setting.shape, place);

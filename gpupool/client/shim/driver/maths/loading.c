@@ -47,8 +47,9 @@ static void name_the_missing(Vgpu *vgpu, int needed) {
     snprintf(package, sizeof package, " %s==%s", maths_libraries[library].package, shown);
     if (!strstr(packages, package)) end = stpcpy(end, package);
   }
-  gpupool_complain("the program needs %s %s, which its GPU's node lacks. Run `gpupool libraries add%s` there.",
-                   maths_libraries[needed].title, lacked, packages);
+  gpupool_complain(
+      "the program needs %s %s, which its GPU's node lacks. Run `gpupool libraries add%s` there.",
+      maths_libraries[needed].title, lacked, packages);
 }
 
 static CUresult send_variables(Caller *caller) {

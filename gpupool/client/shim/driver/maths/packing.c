@@ -47,7 +47,8 @@ CUresult pack_look_up(Packed *packed, const Invocation *invocation, MathsArgumen
     if (each->role == ROLE_OBJECT && each->value) {
       TRY(look_up(packed, invocation->function, each->value, &object));
       if (!packed->stream) packed->stream = object->stream;
-      if (each->effect == EFFECT_NONE || each->effect == EFFECT_BUILDS) each->size = object->lent_count * LENT_SIZE;
+      if (each->effect == EFFECT_NONE || each->effect == EFFECT_BUILDS)
+        each->size = object->lent_count * LENT_SIZE;
     } else if ((each->role == ROLE_SCALAR || each->role == ROLE_OUT) && host_cannot_reach(each->value)) {
       each->role = ROLE_DEVICE;
     }
@@ -85,7 +86,8 @@ static CUresult pack_device(Packed *packed, MathsArgument *argument) {
   if (!is_reachable && argument->value >= LOW_ADDRESSES) {
     if (packed->call->manner >= RUN && is_once(packed->call->function))
       gpupool_complain("argument %d of %s is in pageable host memory, which the GPU cannot reach.",
-                       (int)(argument - packed->call->arguments) + 1, maths_functions[packed->call->function]);
+                       (int)(argument - packed->call->arguments) + 1,
+                       maths_functions[packed->call->function]);
     // The library may ignore it. If not, it must fault, and not find something else of the executor's there.
     argument->value = PAGE + argument->value % PAGE;
   }
@@ -188,8 +190,9 @@ CUresult pack(Packed *packed, int library, const Invocation *invocation, const M
   MathsCall *call = packed->call = size <= sizeof packed->usual_room ? packed->usual_room : malloc(size);
   if (!call) return CUDA_ERROR_OUT_OF_MEMORY;
   memset(call, 0, packed->size = size);
-  *call = (MathsCall){invocation->function, invocation->replayed_as, library, invocation->count,
-                      invocation->manner,   invocation->returns == RETURNS_TEXT, .key = invocation->key};
+  *call = (MathsCall){invocation->function,  invocation->replayed_as, library,
+                      invocation->count,     invocation->manner,      invocation->returns == RETURNS_TEXT,
+                      .key = invocation->key};
   for (int i = 0; i < call->count; i++) {
     MathsArgument given = arguments[i], *argument = &call->arguments[i];
     argument->value = given.value, argument->role = given.role, argument->effect = given.effect;

@@ -4,7 +4,9 @@
 
 #include "objects.h"
 
-static _Atomic unsigned *references_to(uint64_t recording) { return handle_entry(object_id(recording))->detail; }
+static _Atomic unsigned *references_to(uint64_t recording) {
+  return handle_entry(object_id(recording))->detail;
+}
 
 static CUresult launch(uint64_t recording, Stream stream) {
   ENTER(channel, stream.context->vgpu);

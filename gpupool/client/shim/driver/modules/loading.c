@@ -34,8 +34,7 @@ static CUresult send_image(Context *context, Image image, Jit *jit, ObjectId *id
   Handle *entry = handle_entry(*id);
   CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
   if ((entry->detail = calloc(1, sizeof(Module))))
-    result = jit_answer(jit, &channel->caller,
-                        send_thinned(channel, *id, jit->options, image));
+    result = jit_answer(jit, &channel->caller, send_thinned(channel, *id, jit->options, image));
   if (result)
     handle_release(*id);
   else
