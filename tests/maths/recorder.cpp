@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <numeric>
 
 static std::vector<Object *> plans;
@@ -79,7 +80,8 @@ int Call::end(const char *setting, uint64_t key, int64_t note) {
   // A query's output is all the proof, since it may be answered from memory.
   if (manner != QUERY) printf("library: %s %016lx%s\n", name, all, addresses.c_str());
   for (auto [at, size] : outputs)
-    for (int64_t i = 0; i < size; i++) at[i] = all = mix(all, i);
+    for (int64_t i = 0; i < size && (manner != ASK || size != OVERSTATED_ROOM || i < size / 2); i++)
+      at[i] = all = mix(all, i);
   if (manner >= RUN) fill_on_device(all);
   uint64_t place = 0;
   for (auto [object, effect] : targets) {
@@ -93,6 +95,8 @@ int Call::end(const char *setting, uint64_t key, int64_t note) {
     if (note != NO_NOTE) object->note = note;
     if (effect == EFFECT_DESTROYS) delete object;
   }
+  if (new_handle && manner == ASK && getenv("CUBLAS_WORKSPACE_CONFIG"))
+    printf("library: under %s\n", getenv("CUBLAS_WORKSPACE_CONFIG"));
   Object *created = new_handle || new_plan ? new Object{hash} : nullptr;
   if (new_handle) memcpy(new_handle, &created, sizeof created);
   if (new_plan) *new_plan = plans.size(), plans.push_back(created);

@@ -15,6 +15,8 @@ using Same = T;
 // A call with this number among its arguments fails, and so does one with this scalar.
 constexpr int BAD_NUMBER = 666;
 constexpr float BAD_SCALAR = 13;
+// Of an output of this size, only the first half is written.
+constexpr int OVERSTATED_ROOM = 64;
 
 struct Object {
   uint64_t created_as = 0, draws = 0;

@@ -64,6 +64,7 @@ def _definition(call, stem):
     returned = {"status": "status_", "void": "0", "text": "strdup(std::to_string(call_.hash).c_str())"}
     return (
         f"{result} {call.name}({parameters}) {{\n"
+        f"  const unsigned parts[] = {{9, {MINOR}, 0}}; {row.from_version}\n"
         f'  Call call_("{call.name}", {row.manner.name});\n'
         f"  {' '.join(_record(each) for _, each in arguments)}\n"
         f'  int status_ = call_.end("{setting}", {row.key}, {row.note});\n'
@@ -173,7 +174,7 @@ def build_libraries(folder):
         source, soname = folder / f"{library.stem}.cpp", library.sonames[0]
         source.write_text(text)
         file = folder / f"lib{library.stem}.so.{version_of(library)}"
-        _compile(source, file, "-shared", shared, f"-Wl,-soname,{soname},--default-symver")
+        _compile(source, file, "-shared", "-fpermissive", shared, f"-Wl,-soname,{soname},--default-symver")
         (folder / soname).symlink_to(file.name)
 
     with ThreadPoolExecutor(2) as pool:

@@ -2,11 +2,15 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cudnn.h>
+#include <cufft.h>
 #include <curand.h>
 #include <cusparse.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include <thread>
 
 #include "every_call.h"
 
@@ -191,6 +195,82 @@ static void analysis() {
   checkpoint();
 }
 
+static void threads() {
+  int *result;
+  OK(cudaMalloc((void **)&result, sizeof *result) | cublasSetStream(blas, cudaStreamPerThread));
+  // A capture takes only what goes to this thread's stream.
+  auto work = [&] {
+    cudaGraph_t graph;
+    size_t nodes;
+    OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeThreadLocal));
+    OK(scale(2, 1, (float *)result));
+    OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    OK(cudaGraphGetNodes(graph, nullptr, &nodes));
+    CHECK(nodes == 1);
+  };
+  std::thread(work).join();
+  std::thread(work).join();
+  work();
+}
+
+static void endings() {
+  int *managed;
+  cufftHandle plan;
+  OK(cudaMallocManaged((void **)&managed, sizeof *managed));
+  *managed = 0;
+  OK(cufftCreate(&plan));
+  OK(cufftDestroy(plan));
+  cublasHandle_t other;
+  OK(cublasCreate(&other));
+  CHECK(cufftDestroy(plan) == CUFFT_INVALID_PLAN);
+  OK(scale(2, 1, (float *)managed));
+  OK(cublasDestroy(other));  // which waits for the GPU
+  CHECK(*managed);
+}
+
+// As PyTorch sets up each RNN that has no dropout.
+static void no_dropout() {
+  cudnnHandle_t handle;
+  cudnnDropoutDescriptor_t dropout;
+  cudaGraph_t graph;
+  OK(cudnnCreate(&handle) | cudnnCreateDropoutDescriptor(&dropout));
+  OK(cudnnSetStream(handle, stream));
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  OK(cudnnSetDropoutDescriptor(dropout, handle, 0, nullptr, 0, 0));
+  OK(cudaStreamEndCapture(stream, &graph));
+}
+
+static void late_settings() {
+  setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8", true);
+  OK(cublasCreate(&blas));
+}
+
+static void overstated_room() {
+  cudnnTensorDescriptor_t tensor;
+  cudnnDataType_t type;
+  int count, both[32] = {};
+  OK(cudnnCreateTensorDescriptor(&tensor));
+  OK(cudnnGetTensorNdDescriptor(tensor, OVERSTATED_ROOM / sizeof(int), &type, &count, both + 8, both));
+  for (int word : both) printf("program: %d\n", word);
+}
+
+static void rebuilds() {
+  cudnnHandle_t handle;
+  cudnnRNNDescriptor_t network;
+  OK(cudnnCreate(&handle) | cudnnCreateRNNDescriptor(&network));
+  for (int i = 0; i < 2000; i++) OK(cudnnBuildRNNDynamic(handle, network, 1 + i % 2));
+  checkpoint();
+}
+
+static int version_then_fork() {
+  int minor, status;
+  OK(cudnnGetProperty(MINOR_VERSION, &minor));
+  printf("%zu %d\n", cudnnGetVersion(), minor);
+  fflush(stdout);
+  if (!fork()) _exit(cudaFree(nullptr));
+  return wait(&status), WEXITSTATUS(status);
+}
+
 int main(int, char **arguments) {
   static const std::map<std::string, void (*)()> scenes = {
       {"known_shapes", known_shapes},
@@ -202,7 +282,14 @@ int main(int, char **arguments) {
       {"copies", copies},
       {"analysis", analysis},
       {"idle", checkpoint},
+      {"threads", threads},
+      {"endings", endings},
+      {"no_dropout", no_dropout},
+      {"late_settings", late_settings},
+      {"overstated_room", overstated_room},
+      {"rebuilds", rebuilds},
   };
+  if (!strcmp(arguments[1], "version_then_fork")) return version_then_fork();
   cudaStreamCreate(&stream);
   if (cublasStatus_t status = cublasCreate(&blas)) return puts(cublasGetStatusName(status)), 2;
   scenes.at(arguments[1])();

@@ -76,9 +76,25 @@ def test_a_move_rebuilds_objects_as_they_were(pool, scenes, scene):
     assert len(said_by("library: ", check_against_the_recorders_alone(pool, "moved", scenes, scene))) > 5
 
 
-@pytest.mark.parametrize("scene", ["graphs", "copies"])
+@pytest.mark.parametrize("scene", ["graphs", "copies", "threads", "endings", "no_dropout"])
 def test_work_is_done_in_its_stream_or_its_graph(pool, scenes, scene):
     Run(pool, scenes, scene).finish_moved(ROUTE)
+
+
+@pytest.mark.parametrize("scene", ["late_settings", "overstated_room"])
+def test_a_careless_program_gets_what_it_would_without_a_pool(pool, scenes, scene):
+    check_against_the_recorders_alone(pool, "remote", scenes, scene)
+
+
+def test_what_a_move_replays_does_not_grow_with_the_run(pool, scenes):
+    run = Run(pool, scenes, "rebuilds").at_checkpoint()
+    assert run.move("local").bytes < 2000
+    run.finish_well()
+
+
+def test_asking_for_cudnns_version_leaves_cuda_to_a_forked_child(pool, scenes):
+    run = Run(pool, scenes, "version_then_fork")
+    assert (run.finish(), run.stdout) == (0, "167700 777\n")
 
 
 def test_only_new_shapes_cost_round_trips(pool, scenes):

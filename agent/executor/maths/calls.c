@@ -118,15 +118,15 @@ static bool has_handed_out_objects(const Frame *frame) {
   return !digests_equal(now, frame->objects_given);
 }
 
-// A result on the host comes once the GPU has got that far, which must hold up no other thread.
-static bool may_block(const MathsCall *call) {
+static bool only_works(const MathsCall *call) {
   for (int i = 0; i < call->count; i++)
     if (call->arguments[i].effect || call->arguments[i].role == ROLE_NEW_OBJECT) return false;
   return call->manner >= RUN && !call->recording;
 }
 
 static CUresult invoke(Frame *frame, Function *function, bool waits, uint64_t *returned) {
-  bool vacates = waits && may_block(frame->call), records = frame->call->recording;
+  // A result on the host comes once the GPU has got that far, which must hold up no other thread.
+  bool vacates = waits && only_works(frame->call), records = frame->call->recording;
   if (records) TRY(driver.cuStreamBeginCapture_v2(frame->stream, CU_STREAM_CAPTURE_MODE_RELAXED));
   if (vacates) seat_vacate(this_request);
   for (uint64_t times = frame->replay ? frame->replay->times : 1; times-- && !(int)*returned;)
@@ -168,7 +168,7 @@ CUresult call_make(const MathsCall *call, size_t size, MathsAnswer *answer, cons
   *returned = 0;
   CUresult result = make(&frame, answer, returned);
   if (!result && answer) fill_answer(frame.call, *returned, answer);
-  if (!result && !(int)*returned && !may_block(call))
+  if (!result && !(int)*returned && !only_works(call))
     objects_note(call, size, replay ? replay->times : 1, frame.created);
   free(frame.scratch);
   free(frame.call);

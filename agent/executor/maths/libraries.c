@@ -57,7 +57,8 @@ CUresult serve_gpLoadLibrary(unsigned library, uint32_t version) {
 
 CUresult serve_gpSetVariable(unsigned which, const char *text) {
   static const char *const names[] = MATHS_VARIABLES;
-  bool is_set = which < sizeof names / sizeof *names && !setenv(names[which], text, true);
+  bool is_set = which < sizeof names / sizeof *names &&
+                !(*text ? setenv(names[which], text, true) : unsetenv(names[which]));
   return is_set ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 

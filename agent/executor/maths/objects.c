@@ -64,12 +64,12 @@ static bool has_argument(const MathsCall *call, MathsRole role, MathsEffect effe
   return false;
 }
 
-static bool is_draw(const Deed *deed) { return has_argument(deed->call, ROLE_OBJECT, EFFECT_ADVANCES); }
+bool is_draw(const MathsCall *call) { return has_argument(call, ROLE_OBJECT, EFFECT_ADVANCES); }
 
 static bool sets_stream(const Deed *deed) { return has_argument(deed->call, ROLE_STREAM, EFFECT_NONE); }
 
 static bool replaces(const Deed *deed, const Deed *earlier) {
-  if (is_draw(deed)) return is_draw(earlier);
+  if (is_draw(deed->call)) return is_draw(earlier->call);
   return deed->call->replayed_as == earlier->call->replayed_as && deed->call->key == earlier->call->key;
 }
 
@@ -79,8 +79,8 @@ static void note_needs(Deed *deed, const MathsObject *object, MathsEffect effect
   if (object->spoiled_by) deed->spoiled_by = object->spoiled_by;
   for (unsigned i = 0; i < object->setting_count; i++) {
     Deed *setting = object->settings[i];
-    bool is_needless =
-        effect && (replaces(deed, setting) || (effect == EFFECT_ADVANCES && sets_stream(setting)));
+    bool is_needless = effect == EFFECT_ADVANCES ? is_draw(setting->call) || sets_stream(setting)
+                                                 : effect && setting->call->function == deed->call->function;
     if (!is_needless) append(&deed->needs, &deed->need_count, setting);
   }
 }
@@ -122,7 +122,7 @@ static void note_draw(MathsObject *generator, const MathsCall *call, size_t size
   if (generator->spoiled_by) return;
   for (unsigned i = 0; i < generator->setting_count; i++) {
     Deed *setting = generator->settings[i];
-    if (!sets_stream(setting) && (is_unchanged = is_draw(setting))) last = setting;
+    if (!sets_stream(setting) && (is_unchanged = is_draw(setting->call))) last = setting;
   }
   if (is_unchanged && draws_alike(last->call, call)) {
     (deed = last)->times += times;

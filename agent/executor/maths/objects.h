@@ -36,3 +36,4 @@ void objects_note(const MathsCall *call, size_t size, uint64_t times, void *crea
 void object_remove(MathsObject *object);
 // The call that has made a live object unfit to move, if one has.
 const char *objects_spoiled_by(void);
+bool is_draw(const MathsCall *call);

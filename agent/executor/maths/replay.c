@@ -35,16 +35,14 @@ CUresult maths_send(Departure *departure) {
   return refuse(departure, "the destination answered %s with status %d", maths_functions[function], status);
 }
 
-static bool draws(const MathsCall *call) { return call->count && call->arguments->effect == EFFECT_ADVANCES; }
-
 static CUresult replay(const MathsCall *call, size_t size, uint64_t times) {
   static CUstream spare_stream;
   uint64_t returned;
   if (!spare_stream) TRY(driver.cuStreamCreateWithPriority(&spare_stream, CU_STREAM_NON_BLOCKING, 0));
   Replay how = {times, spare_stream, 0};
-  if (draws(call) && call->key) TRY(driver.cuMemAlloc_v2(&how.scratch, call->key));
+  if (is_draw(call) && call->key) TRY(driver.cuMemAlloc_v2(&how.scratch, call->key));
   CUresult result = call_make(call, size, NULL, &how, &returned);
-  if (!result && draws(call)) result = driver.cuCtxSynchronize();  // the next may be in another stream
+  if (!result && is_draw(call)) result = driver.cuCtxSynchronize();  // the next may be in another stream
   if (how.scratch) driver.cuMemFree_v2(how.scratch);
   failure.status = returned;
   return result;

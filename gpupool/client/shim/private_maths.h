@@ -37,6 +37,8 @@ typedef struct {
 
 #pragma GCC visibility push(default)
 void gpupool_register_stand_in(const StandIn *stand_in);
+// Of the program's own copy, or zero. It does not start CUDA.
+uint32_t gpupool_maths_version(int library);
 // It may change the arguments.
 uint64_t gpupool_call_maths(const StandIn *stand_in, const Invocation *invocation, MathsArgument *arguments);
 // The number that the object's row last noted, or zero.

@@ -29,21 +29,22 @@ def _argument(parameter: Parameter) -> str:
 
 def _function(call: Call) -> str:
     row, result = call.row, _c_type(call.result)
-    replayed_as = f"FUNCTION_{call.name}"
+    replayed_as, manner = f"FUNCTION_{call.name}", row.manner.name
     if row.replayed_as:
-        replayed_as = f"{row.replayed_as[0]} ? FUNCTION_{row.replayed_as[1]} : {replayed_as}"
+        works, other = row.replayed_as
+        replayed_as, manner = f"{works} ? FUNCTION_{other} : {replayed_as}", f"{works} ? {manner} : SET"
     arguments = " ".join(map(_argument, call.parameters))
     returns = {"status": "STATUS", "text": "TEXT"}.get(call.result, "NUMBER")
-    head = (
-        f"FUNCTION_{call.name}, {replayed_as}, {row.manner.name}, RETURNS_{returns}, {len(call.parameters)}"
-    )
+    head = f"FUNCTION_{call.name}, {replayed_as}, {manner}, RETURNS_{returns}, {len(call.parameters)}"
     statement = (
         f"gpupool_call_maths(&stand_in, &(Invocation){{{head}, {row.key}, {row.note}}}, "
         f"(MathsArgument[]){{{arguments or '{0}'}}});"
     )
     parameters = ", ".join(f"{_c_type(each.type)} {each.name}" for each in call.parameters) or "void"
-    body = statement if result == "void" else f"return ({result}){statement}"
-    return block(f"EXPORTED {result} {call.name}({parameters})", [body])
+    body = [statement if result == "void" else f"return ({result}){statement}"]
+    if row.from_version:
+        body.insert(0, f"WITH_OWN_VERSION(parts) {row.from_version}")
+    return block(f"EXPORTED {result} {call.name}({parameters})", body)
 
 
 def _stand_in(library: Library) -> str:

@@ -40,7 +40,7 @@ LIBRARY = Library(
     by_hand=r"[GS]et(Vector|Matrix)(Async)?(_64)?",
     rows=[
         Row("Create_v2", ASK),
-        Row("Destroy_v2", SET, effect=DESTROYS),
+        Row("Destroy_v2", ASK, effect=DESTROYS),
         Row("SetPointerMode_v2", SET, effect=SETS, note="mode"),
         Row("Set[A-Z].*", SET, others=DEVICE, effect=SETS),
         Row("Get.*CountPointer", ASK, others=writes()),

@@ -43,6 +43,7 @@ LIBRARY = Library(
     left_out=r".*Init_internal Emulation.*",
     rows=[
         Row("Create", ASK),
+        Row("Destroy", ASK, effect=DESTROYS),
         Row(".*Create", SET),
         Row(".*Destroy", SET, effect=DESTROYS),
         Row("Get.*", QUERY, others=writes()),

@@ -73,7 +73,16 @@ LIBRARY = Library(
         GetRNNDescriptor_v8 GetRNNDataDescriptor
     """,
     rows=[
+        # Scripts log the version, and then fork the workers that use the GPU.
+        Row("GetVersion", QUERY, from_version="return parts[0] * 10000 + parts[1] * 100 + parts[2];"),
+        Row(
+            "GetProperty",
+            QUERY,
+            others=writes(),
+            from_version="if (value && (unsigned)type < 3) return *(int *)value = parts[type], 0;",
+        ),
         Row("Create", ASK),
+        Row("Destroy", ASK, effect=DESTROYS),
         Row("Create.* BackendCreateDescriptor", SET),
         Row("Destroy.* BackendDestroyDescriptor", SET, effect=DESTROYS),
         Row("BackendSetAttribute", SET, others=SETTING, effect=SETS, key="attributeName"),
@@ -115,7 +124,8 @@ LIBRARY = Library(
         ),
         Row("BuildRNNDynamic", ASK, effect=BUILDS, on="rnnDesc", key="miniBatch"),
         Row("GetRNNWeightParams", ASK, {"weightSpace": DEVICE}, writes(), SETS, on="mDesc bDesc"),
-        Row("GetDropoutDescriptor", ASK, others=writes()),
+        # An RNN's descriptor sees later changes to its dropout's.
+        Row("GetDropoutDescriptor GetRNNTempSpaceSizes", ASK, others=writes()),
         Row("GetCTCLossWorkspaceSize", ASK, _labels("labels", "labelLengths", "inputLengths"), writes()),
         Row(
             "GetConvolutionNdDescriptor",

@@ -45,7 +45,8 @@ LIBRARY = Library(
     rows=[
         Row("(Dn|Sp)Create", ASK),
         Row("DnCreate.*", SET),
-        Row("(Dn|Sp)Destroy.*", SET, effect=DESTROYS),
+        Row("(Dn|Sp)Destroy", ASK, effect=DESTROYS),
+        Row("DnDestroy.*", SET, effect=DESTROYS),
         Row("DnSetAdvOptions", SET, effect=SETS, key="function"),
         Row("(Dn|Sp|DnX[a-z]+j)Set.*", SET, effect=SETS),
         Row("(Dn|Sp)?Get.*", QUERY, others=writes()),

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 class Manner(Enum):
     QUERY = auto()  # its answer follows from the shapes of its arguments, and is remembered
-    ASK = auto()  # always waits
+    ASK = auto()  # always waits; for all the GPU's work, if it destroys a handle
     SET = auto()  # waits the first time that its shapes are seen, and is queued after that
     RUN = auto()  # the same, and puts work in a stream
     RUN_WAITING = auto()  # puts work in a stream, and always waits, since its status depends on the data
@@ -74,7 +74,10 @@ class Row:
     on: str = ""  # the parameters that have the effect; by default the first handle
     key: str = "0"  # for ADVANCES, the bytes that it writes
     note: str = "NO_NOTE"  # a number to keep with the object, which `noted(HANDLE)` gives back
-    replayed_as: tuple[str, str] | None = None  # a condition, and the call that a move makes instead
+    # The condition under which it does any work, and the call that a move then makes instead.
+    replayed_as: tuple[str, str] | None = None
+    # A statement that may answer from `parts`, the version of the program's own copy, without starting CUDA.
+    from_version: str = ""
 
 
 @dataclass(frozen=True)

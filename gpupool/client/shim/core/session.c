@@ -33,20 +33,29 @@ static bool keep_free(uint64_t start, uint64_t size) {
   return true;
 }
 
+static void read_wrapper_address(void) {
+  const char *name = getenv("GPUPOOL_SESSION_SOCKET");
+  // A leading zero byte makes the name abstract.
+  if (name && strlen(name) < sizeof wrapper_address.sun_path - 1)
+    wrapper_address_size = stpcpy(wrapper_address.sun_path + 1, name) - (char *)&wrapper_address;
+}
+
+static bool has_wrapper(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, read_wrapper_address);
+  return wrapper_address_size;
+}
+
 static CUresult join_session(void) {
-  const char *socket_name = getenv("GPUPOOL_SESSION_SOCKET"), *count = getenv("GPUPOOL_VGPUS");
+  const char *count = getenv("GPUPOOL_VGPUS");
   const char *threshold = getenv("GPUPOOL_SWITCH_THRESHOLD");
   session = (Session){count ? atoi(count) : 0, threshold ? strtoull(threshold, NULL, 10) : 0};
-  if (!socket_name || strlen(socket_name) >= sizeof wrapper_address.sun_path - 1 || session.vgpu_count < 1 ||
-      session.vgpu_count > MAX_VGPUS) {
+  if (!has_wrapper() || session.vgpu_count < 1 || session.vgpu_count > MAX_VGPUS) {
     gpupool_complain(
         "this process is not part of a session. Start it with `gpupool run`, and let it keep "
         "the GPUPOOL_ variables of its environment.");
     return CUDA_ERROR_NO_DEVICE;
   }
-  // A leading zero byte makes the name abstract.
-  wrapper_address_size = stpcpy(wrapper_address.sun_path + 1, socket_name) - (char *)&wrapper_address;
-
   if (!keep_free(WINDOW_OF(0), session.vgpu_count * WINDOW_SIZE) || !keep_free(ARENA, ARENA_SIZE) ||
       !pinned_start()) {
     gpupool_complain("cannot reserve the addresses of GPU memory (%m). Lift the limit of `ulimit -v`.");
@@ -71,6 +80,7 @@ CUresult session_start(void) {
 CUresult session_check(void) { return state ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS; }
 
 int session_connect(void) {
+  if (!has_wrapper()) return -1;
   int wrapper = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
   struct ucred peer;
   socklen_t size = sizeof peer;

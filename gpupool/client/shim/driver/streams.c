@@ -3,9 +3,6 @@
 #include "graphs/capture.h"
 #include "private.h"
 
-#define STREAM_LEGACY ((CUstream)1)
-#define STREAM_PER_THREAD ((CUstream)2)
-
 static __thread CUstream own_streams[MAX_VGPUS];
 static __thread bool default_is_own;
 static pthread_key_t thread_end;

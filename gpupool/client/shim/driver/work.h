@@ -3,6 +3,9 @@
 #pragma once
 #include "core/handles.h"
 
+#define STREAM_LEGACY ((CUstream)1)
+#define STREAM_PER_THREAD ((CUstream)2)
+
 typedef struct {
   Context *context;
   ObjectId id;  // zero is the legacy default stream

@@ -10,6 +10,11 @@ extern const StandIn stand_in;
 
 #define noted gpupool_maths_note
 
+#define WITH_OWN_VERSION(parts)                           \
+  uint32_t version = gpupool_maths_version(THIS_LIBRARY); \
+  const unsigned parts[] = {VERSION_PARTS(version)};      \
+  if (version)
+
 static inline uint64_t double_bits(double real) {
   uint64_t bits;
   return *(uint64_t *)memcpy(&bits, &real, sizeof bits);

@@ -40,6 +40,12 @@ SECTIONS["cudnn"] = partial(replayed, functional.conv2d, (4, 8, 16, 16), (16, 8,
 
 
 @section
+def recurrent():
+    layer = torch.nn.LSTM(16, 32).cuda().requires_grad_(False)
+    yield from replayed(lambda inputs: layer(inputs)[0], (6, 4, 16))
+
+
+@section
 def captured_afresh():
     return next(replayed(torch.mm, (32, 64), (64, 32)))
 

@@ -1,136 +1,9 @@
-// A call to a maths library: answered from memory, queued, waited for, or recorded for a graph.
-#include <search.h>
-#include <stdlib.h>
-
-#include "answers.h"
-#include "core/round_trips.h"
-#include "driver/graphs/capture.h"
-#include "driver/graphs/captures.h"
-#include "effects.h"
+// Where every call of a stand-in arrives.
+#include "driver/work.h"
+#include "exchange.h"
 #include "loading.h"
-#include "private.h"
-#include "recordings.h"
 
-typedef struct {
-  Work work;
-  const Packed *packed;
-  MathsAnswer *answer;  // null if the call is queued
-} MathsWork;
-
-static CUresult send_call(const Packed *packed, MathsAnswer *answer) {
-  ENTER(channel, packed->vgpu);
-  if (!answer) return send_gpQueueMaths(&channel->caller, packed->call, packed->size);
-  round_trip_reason = maths_functions[packed->call->function];
-  return send_gpAskMaths(&channel->caller, packed->call, packed->size, answer,
-                         maths_answer_size(packed->call));
-}
-
-static CUresult perform(const Work *work, Stream stream) {
-  (void)stream;
-  return send_call(((const MathsWork *)work)->packed, ((const MathsWork *)work)->answer);
-}
-
-static CUresult find_stream(const Packed *packed, Stream *stream) {
-  *stream = (Stream){0};
-  if (packed->stream) return handle_find(packed->stream, KIND_STREAM, &stream->context, &stream->id);
-  if (context_current(&stream->context) || stream->context->vgpu != packed->vgpu)
-    stream->context = device_context(packed->vgpu);
-  return CUDA_SUCCESS;
-}
-
-static bool is_capturing(const Packed *packed) {
-  CUstreamCaptureStatus status;
-  return packed->stream && captures_exist() && !cuStreamIsCapturing(packed->stream, &status) && status;
-}
-
-static CUresult record(Packed *packed, Stream stream, MathsAnswer *answer) {
-  RecordedWork work;
-  for (const MathsArgument *each = packed->call->arguments; (char *)each < maths_bytes(packed->call); each++)
-    if ((each->effect && each->effect != EFFECT_SPOILS) || (each->role == ROLE_SCRATCH && each->value))
-      return NOT_SERVED(
-          "capturing a library call that changes a generator or a descriptor, or has a host buffer");
-  TRY(recording_create(packed->vgpu, &work));
-  packed->call->recording = work.recording;
-  CUresult result = send_call(packed, answer);
-  if (!result && !(int)answer->returned) result = work_submit(stream, &work.work);
-  recording_release(work.recording);
-  return result;
-}
-
-static CUresult run(Packed *packed, MathsAnswer *answer, bool may_queue) {
-  Stream stream;
-  TRY(find_stream(packed, &stream));
-  packed->call->stream = stream.id;
-  if (is_capturing(packed)) {
-    CUresult result = record(packed, stream, answer);
-    return result ? capture_note_failure(stream, result) : CUDA_SUCCESS;
-  }
-  // Its descriptors may be gone once it returns, so it cannot be held back behind a host function.
-  MathsWork work = {
-      {WORK_OTHER, sizeof work, perform, .uses_pageable = true, .blocking = packed->has_outputs},
-      packed,
-      may_queue ? NULL : answer};
-  return work_submit(stream, &work.work);
-}
-
-static bool destroys(const Invocation *invocation, const MathsArgument *arguments) {
-  return invocation->count && arguments->effect == EFFECT_DESTROYS && arguments->value;
-}
-
-static CUresult get_answer(Packed *packed, const Invocation *invocation, MathsAnswer *answer) {
-  MathsManner manner = invocation->manner;
-  size_t size = maths_answer_size(packed->call);
-  if (manner == QUERY && answers_recall(packed->shape, answer, size)) return CUDA_SUCCESS;
-  bool can_be_learnt = (manner == SET || manner == RUN) && !packed->has_outputs;
-  bool may_queue = can_be_learnt &&
-                   (destroys(invocation, packed->call->arguments) || answers_recall(packed->shape, NULL, 0));
-  answer->returned = 0;
-  TRY(manner >= RUN ? run(packed, answer, may_queue) : send_call(packed, may_queue ? NULL : answer));
-  // A failure may come of a want of memory, and need not last.
-  if (invocation->returns == RETURNS_STATUS && (int)answer->returned) return CUDA_SUCCESS;
-  if (manner == QUERY) answers_remember(packed->shape, answer, size);
-  if (can_be_learnt && !may_queue && !packed->call->recording) answers_remember(packed->shape, NULL, 0);
-  return CUDA_SUCCESS;
-}
-
-// The library's texts last for ever.
-static const char *lasting(const char *text) {
-  static void *texts;
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  char *copy = strndup(text, MAX_MATHS_TEXT - 1);
-  pthread_mutex_lock(&lock);
-  char **kept = copy ? tsearch(copy, &texts, (__compar_fn_t)strcmp) : NULL, *found = kept ? *kept : "";
-  pthread_mutex_unlock(&lock);
-  if (found != copy) free(copy);
-  return found;
-}
-
-static uint64_t deliver(const Invocation *invocation, const MathsArgument *arguments,
-                        const MathsAnswer *answer) {
-  const char *bytes = (const char *)(answer + 1);
-  for (const MathsArgument *each = arguments; each < arguments + invocation->count; each++) {
-    if (each->role != ROLE_OUT || !each->size) continue;
-    if (memcmp((void *)each->value, bytes, each->size)) memcpy((void *)each->value, bytes, each->size);
-    bytes += maths_padded(each->size);
-  }
-  return invocation->returns == RETURNS_TEXT ? (uint64_t)lasting(bytes) : answer->returned;
-}
-
-static CUresult exchange(Packed *packed, const Invocation *invocation, const MathsArgument *arguments,
-                         uint64_t *returned) {
-  MathsAnswer usual_room[64];
-  TRY(effects_prepare(packed));
-  size_t size = maths_answer_size(packed->call);
-  MathsAnswer *answer = size <= sizeof usual_room ? usual_room : malloc(size);
-  CUresult result = answer ? get_answer(packed, invocation, answer) : CUDA_ERROR_OUT_OF_MEMORY;
-  if (!result) *returned = deliver(invocation, arguments, answer);
-  if (answer != usual_room) free(answer);
-  // An object has gone with its executor, and a destructor may not expect a failure.
-  if (result && destroys(invocation, arguments)) result = *returned = 0;
-  if (!result && !(int)*returned) return effects_apply(packed, invocation, arguments);
-  effects_undo(packed);
-  return result;
-}
+#define TURNSTILES 64
 
 static CUresult choose_vgpu(const StandIn *stand_in, Packed *packed) {
   Context *context;
@@ -154,10 +27,44 @@ static int status_for(const Statuses *statuses, CUresult result) {
   return result == CUDA_ERROR_INVALID_HANDLE ? statuses->invalid : statuses->failed;
 }
 
+static bool has_role(const Invocation *invocation, const MathsArgument *arguments, MathsRole role) {
+  for (int i = 0; i < invocation->count; i++)
+    if (arguments[i].role == role) return true;
+  return false;
+}
+
+static uint64_t make(const StandIn *stand_in, Packed *packed, const Invocation *invocation,
+                     const MathsArgument *arguments) {
+  uint64_t returned = 0;
+  CUresult result = pack(packed, stand_in->library, invocation, arguments)
+                        ?: maths_exchange(packed, invocation, arguments, &returned);
+  pack_free(packed);
+  return result ? failure(stand_in, invocation, arguments, status_for(stand_in->statuses, result)) : returned;
+}
+
+// A handle that was given cudaStreamPerThread works in the stream of whichever thread calls.
+static uint64_t make_in_own_stream(const StandIn *stand_in, Packed *packed, const Invocation *invocation,
+                                   const MathsArgument *arguments) {
+  static pthread_mutex_t turnstiles[TURNSTILES];
+  uint64_t handle = packed->stream_holder, status = 0;
+  Stream own;
+  if (stand_in->bind_context() || stream_resolve(STREAM_PER_THREAD, &own)) return stand_in->statuses->failed;
+  pthread_mutex_t *turnstile = &turnstiles[object_id(handle) % TURNSTILES];
+  pthread_mutex_lock(turnstile);
+  if (object_at(handle)->stream != (packed->stream = handle_of(own.id))) {
+    uint16_t setter = object_at(handle)->stream_setter;
+    status = gpupool_call_maths(stand_in, &(Invocation){setter, setter, SET, RETURNS_STATUS, 2, 0, NO_NOTE},
+                                (MathsArgument[]){{handle, 0, ROLE_OBJECT, EFFECT_SETS},
+                                                  {(uint64_t)STREAM_PER_THREAD, .role = ROLE_STREAM}});
+  }
+  if (!status) status = make(stand_in, packed, invocation, arguments);
+  pthread_mutex_unlock(turnstile);
+  return status;
+}
+
 uint64_t gpupool_call_maths(const StandIn *stand_in, const Invocation *invocation, MathsArgument *arguments) {
   const Statuses *statuses = stand_in->statuses;
   Packed packed;
-  uint64_t returned = 0;
   if (pack_look_up(&packed, invocation, arguments))
     return failure(stand_in, invocation, arguments, statuses->invalid);
   if (invocation->count == 2 && arguments[1].role == ROLE_ITS_STREAM) {
@@ -167,8 +74,11 @@ uint64_t gpupool_call_maths(const StandIn *stand_in, const Invocation *invocatio
   }
   if (choose_vgpu(stand_in, &packed) || maths_load(packed.vgpu, stand_in->library))
     return failure(stand_in, invocation, arguments, statuses->missing);
-  CUresult result = pack(&packed, stand_in->library, invocation, arguments)
-                        ?: exchange(&packed, invocation, arguments, &returned);
-  pack_free(&packed);
-  return result ? failure(stand_in, invocation, arguments, status_for(statuses, result)) : returned;
+  // Libraries read their settings as they make a handle.
+  if (invocation->manner == ASK && has_role(invocation, arguments, ROLE_NEW_OBJECT))
+    maths_send_variables(packed.vgpu);
+  bool follows_thread = invocation->manner >= RUN && packed.stream_holder &&
+                        object_at(packed.stream_holder)->stream_as_given == STREAM_PER_THREAD &&
+                        !has_role(invocation, arguments, ROLE_STREAM);
+  return (follows_thread ? make_in_own_stream : make)(stand_in, &packed, invocation, arguments);
 }

@@ -34,8 +34,9 @@ static CUresult set(uint64_t handle, uint64_t place, const Packed *packed, const
   if (invocation->note != NO_NOTE) object->note = invocation->note;
   for (const MathsArgument *each = given; each < given + invocation->count; each++) {
     if (each->role == ROLE_LENT) TRY(lend(object, packed));
-    if (each->role == ROLE_STREAM)
-      object->stream_as_given = (CUstream)each->value, object->stream = packed->stream;
+    if (each->role != ROLE_STREAM) continue;
+    object->stream_as_given = (CUstream)each->value, object->stream = packed->stream;
+    object->stream_setter = invocation->function;
   }
   ObjectSetting setting = {invocation->key << 16 | invocation->function, packed->own_shape};
   digest_add(&setting.shape, place);
@@ -47,7 +48,7 @@ CUresult effects_apply(const Packed *packed, const Invocation *invocation, const
     uint64_t number = argument - packed->call->arguments;
     if (!argument->value) continue;
     if (argument->role == ROLE_NEW_OBJECT) {
-      bool is_plan = given[number].size == sizeof(int);
+      bool is_plan = object_at(argument->value)->is_plan = given[number].size == sizeof(int);
       uint64_t handle = is_plan ? object_id(argument->value) : argument->value;
       memcpy((void *)given[number].value, &handle, given[number].size);
     } else if (argument->effect == EFFECT_DESTROYS) {

@@ -5,8 +5,6 @@
 #include "digests.h"
 #include "private_maths.h"
 
-#define USUAL_SETTINGS 8
-
 CUresult object_find(uint64_t handle, Vgpu **vgpu, MathsObject **object) {
   Context *owner = NULL;
   ObjectId id;
@@ -17,7 +15,9 @@ CUresult object_find(uint64_t handle, Vgpu **vgpu, MathsObject **object) {
 }
 
 uint64_t object_of_plan(int plan) {
-  return plan >= FIRST_OBJECT && (ObjectId)plan < handle_limit() ? (uint64_t)handle_of(plan) : UINT64_MAX;
+  bool is_plan = plan >= FIRST_OBJECT && (ObjectId)plan < handle_limit() &&
+                 handle_entry(plan)->kind == KIND_MATHS && object_at(plan)->is_plan;
+  return is_plan ? (uint64_t)handle_of(plan) : UINT64_MAX;
 }
 
 int64_t gpupool_maths_note(const void *handle) {
@@ -28,25 +28,31 @@ int64_t gpupool_maths_note(const void *handle) {
 // Descriptors are host memory natively, and outlast a context.
 CUresult object_create(Vgpu *vgpu, Digest shape, uint64_t *handle) {
   ObjectId id;
-  MathsObject *object = malloc(sizeof *object + USUAL_SETTINGS * sizeof *object->settings);
+  MathsObject *object = malloc(sizeof *object);
   if (!object || handle_create(KIND_MATHS, device_context(vgpu), 0, &id)) {
     free(object);
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
-  *object = (MathsObject){.shape = shape, .created_as = shape, .capacity = USUAL_SETTINGS};
+  *object = (MathsObject){
+      .shape = shape, .created_as = shape, .capacity = USUAL_SETTINGS, .settings = object->usual_settings};
   handle_entry(id)->detail = object;
   *handle = (uint64_t)handle_of(id);
   return CUDA_SUCCESS;
+}
+
+static void free_settings(MathsObject *object) {
+  if (object->settings != object->usual_settings) free(object->settings);
 }
 
 // Order counts, since one setting may undo part of another.
 CUresult object_set(uint64_t handle, ObjectSetting setting) {
   MathsObject *object = object_at(handle);
   if (object->setting_count == object->capacity) {
-    object = realloc(object, sizeof *object + 2 * object->capacity * sizeof setting);
-    if (!object) return CUDA_ERROR_OUT_OF_MEMORY;
-    object->capacity *= 2;
-    handle_entry(object_id(handle))->detail = object;
+    ObjectSetting *roomier = malloc(2 * object->capacity * sizeof setting);
+    if (!roomier) return CUDA_ERROR_OUT_OF_MEMORY;
+    memcpy(roomier, object->settings, object->capacity * sizeof setting);
+    free_settings(object);
+    object->settings = roomier, object->capacity *= 2;
   }
   unsigned kept = 0;
   for (unsigned i = 0; i < object->setting_count; i++)
@@ -60,6 +66,7 @@ CUresult object_set(uint64_t handle, ObjectSetting setting) {
 }
 
 void object_release(uint64_t handle) {
+  free_settings(object_at(handle));
   free(object_at(handle)->lent);
   handle_release(object_id(handle));
 }

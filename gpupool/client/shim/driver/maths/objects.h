@@ -3,6 +3,8 @@
 #include "core/handles.h"
 #include "records/maths.h"
 
+#define USUAL_SETTINGS 8
+
 typedef struct {
   uint64_t name;  // the call, and its key
   Digest shape;
@@ -14,9 +16,11 @@ typedef struct {
   Digest shape, created_as;
   int64_t note;
   CUstream stream_as_given, stream;
+  uint16_t stream_setter;
+  bool is_plan;
   const void **lent;  // host values that are read at each use
   unsigned lent_count, setting_count, capacity;
-  ObjectSetting settings[];  // oldest first
+  ObjectSetting *settings, usual_settings[USUAL_SETTINGS];  // oldest first
 } MathsObject;
 
 // Sets `*vgpu` if it is null. "Invalid context" means that the object is another vGPU's.

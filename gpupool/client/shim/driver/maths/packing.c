@@ -16,7 +16,6 @@
 #define ALIGNMENT_THAT_COUNTS 256
 // Nothing is ever mapped below here.
 #define LOW_ADDRESSES (64 << 10)
-#define STREAM_LEGACY ((CUstream)1)
 
 static bool is_in_window(uint64_t address) { return address - WINDOW_OF(0) < MAX_VGPUS * WINDOW_SIZE; }
 
@@ -39,14 +38,14 @@ static CUresult look_up(Packed *packed, uint16_t function, uint64_t handle, Math
 }
 
 CUresult pack_look_up(Packed *packed, const Invocation *invocation, MathsArgument *arguments) {
-  packed->vgpu = NULL, packed->stream = NULL, packed->call = NULL;
+  packed->vgpu = NULL, packed->stream = NULL, packed->stream_holder = 0, packed->call = NULL;
   for (MathsArgument *each = arguments; each < arguments + invocation->count; each++) {
     MathsObject *object;
     if (each->role == ROLE_PLAN) each->value = object_of_plan(each->value), each->role = ROLE_OBJECT;
     if (!each->value) each->size = 0;
     if (each->role == ROLE_OBJECT && each->value) {
       TRY(look_up(packed, invocation->function, each->value, &object));
-      if (!packed->stream) packed->stream = object->stream;
+      if (!packed->stream && (packed->stream = object->stream)) packed->stream_holder = each->value;
       if (each->effect == EFFECT_NONE || each->effect == EFFECT_BUILDS)
         each->size = object->lent_count * LENT_SIZE;
     } else if ((each->role == ROLE_SCALAR || each->role == ROLE_OUT) && host_cannot_reach(each->value)) {
@@ -84,7 +83,7 @@ static CUresult pack_device(Packed *packed, MathsArgument *argument) {
   bool is_reachable;
   TRY(place(packed, &argument->value, &is_reachable));
   if (!is_reachable && argument->value >= LOW_ADDRESSES) {
-    if (packed->call->manner >= RUN && is_once(packed->call->function))
+    if (packed->call->manner >= SET && is_once(packed->call->function))
       gpupool_complain("argument %d of %s is in pageable host memory, which the GPU cannot reach.",
                        (int)(argument - packed->call->arguments) + 1,
                        maths_functions[packed->call->function]);

@@ -5,7 +5,8 @@
 
 typedef struct {
   Vgpu *vgpu;
-  CUstream stream;  // that the call names, or else its handle; null is the legacy one
+  CUstream stream;         // that the call names, or else its handle; null is the legacy one
+  uint64_t stream_holder;  // that handle
   MathsCall *call;
   size_t size;
   // What decides its status and its answer: all but addresses, of which the alignment counts, and scalars.
