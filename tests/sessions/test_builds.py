@@ -103,7 +103,7 @@ def test_nccl_is_refused_by_name(pool, plugin, tmp_path):
     library = shutil.copy(plugin, tmp_path / "libnccl.so.2")
     run = Run(pool, sys.executable, "-c", f"import ctypes; ctypes.CDLL('{library}')")
     assert run.finish() == 1
-    assert run.complaints[0].startswith("gpupool: libnccl.so.2 needs")
+    assert run.complaints[0].startswith("gpupool: NCCL is not served. Use the gloo backend, or ")
 
 
 def test_a_process_without_cuda_loads_no_shim_and_hears_nothing(pool):
