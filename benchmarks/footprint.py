@@ -16,6 +16,10 @@ def _mib(pid: int, *fields: str) -> float:
     return sum(map(int, re.findall(rf"^(?:{'|'.join(fields)}):\s+(\d+)", status, re.MULTILINE))) / 1024
 
 
+def _ring_mib(pid: int) -> float:
+    return sum(each.rss for each in psutil.Process(pid).memory_maps() if each.path.startswith(RING)) / 2**20
+
+
 def _ties(process: psutil.Process) -> set[object]:
     """Its rings and connections, named so that the process at the other end names them alike."""
     maps = Path(f"/proc/{process.pid}/maps").read_text().splitlines()
@@ -52,6 +56,12 @@ def footprint(pid: int) -> dict[str, float]:
     return {
         "program": _mib(pid, "VmRSS"),
         "unbacked": _mib(pid, "RssAnon", "RssShmem"),
-        "ring": sum(each.rss for each in program.memory_maps() if each.path.startswith(RING)) / 2**20,
+        "ring": _ring_mib(pid),
         **{role: sum(_mib(each, "VmRSS") for each in pids) for role, pids in _servants(program).items()},
     }
+
+
+def footprint_without_rings(pid: int) -> dict[str, float]:
+    """A ring has a fixed size, but its pages count as resident only as they come into use."""
+    roles = {"program": [pid], **_servants(psutil.Process(pid))}
+    return {role: sum(_mib(each, "VmRSS") - _ring_mib(each) for each in pids) for role, pids in roles.items()}

@@ -10,7 +10,7 @@ from statistics import median
 import pynvml
 
 from benchmarks.calls import cell
-from benchmarks.footprint import footprint
+from benchmarks.footprint import footprint, footprint_without_rings
 from benchmarks.jobs import PREFIXES, Job, JobFailed, Turn, running, take_at_once
 from benchmarks.pool import WAYS
 
@@ -122,14 +122,14 @@ def _growth(names: Sequence[str], steps: int) -> None:
     with running(names, ["remote"]) as jobs:
         for count in (SETTLING_STEPS, steps // 2, steps - steps // 2):
             take_at_once(jobs, count)
-            held.append({job.name: footprint(job.pid) for job in jobs})
+            held.append({job.name: footprint_without_rings(job.pid) for job in jobs})
             used.append(pynvml.nvmlDeviceGetMemoryInfo(card).used / 2**20)
 
     def change(sizes: list[float]) -> str:
         return f"{sizes[0]:.0f}, then {sizes[1] - sizes[0]:+.1f} and {sizes[2] - sizes[1]:+.1f}"
 
     roles = ("program", "executor", "relays")
-    _heading(f"MiB, and its growth in each half of {steps:,} remote steps", *roles, "GPU, all jobs")
+    _heading(f"MiB besides rings, and growth in each half of {steps:,} remote steps", *roles, "GPU, all jobs")
     for name in names:
         _row(f"`{name}`", *(change([each[name][role] for each in held]) for role in roles), change(used))
 

@@ -96,8 +96,8 @@ FRAMEWORKS = {
         "saving and loading, Jupyter kernels, `torchrun` with gloo"
     ),
     "PyTorch's operators": (
-        "Every operator whose own samples run natively gives the same values remotely, so none is listed "
-        "here. [Development](development.md#pytorchs-operators) has the counts"
+        "None of those whose own samples run natively fails remotely, or gives a wrong value. "
+        "[Development](development.md#pytorchs-operators) has the counts"
     ),
     "What PyTorch cannot do": (
         "NCCL (use gloo, or `--direct`), passing CUDA tensors between processes, 2:4 sparsity through "

@@ -1,5 +1,8 @@
 import pytest
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
 
+from gpupool.control.models import Session
 from gpupool.wire.nodes import GpuReport
 from tests.control.api.harness import GIB, ok, refused
 
@@ -38,3 +41,13 @@ def test_nobody_can_move_it(request, owner, node1, node2, caller):
         request.getfixturevalue(caller).post(f"sessions/{session}/moves", to="node2"), 409
     )
     assert node2.leases == {}
+
+
+@pytest.mark.django_db(transaction=True)
+def test_sessions_stored_before_there_were_direct_ones_are_not_direct():
+    old = MigrationExecutor(connection).migrate([("control", "0002_gpu_self_test")]).apps
+    user = old.get_model("auth", "User").objects.create(username="owner")
+    old.get_model("control", "Session").objects.create(id="s", user=user, name="train", command=["train"])
+    executor = MigrationExecutor(connection)
+    executor.migrate(executor.loader.graph.leaf_nodes())
+    assert list(Session.objects.values_list("name", "command", "direct")) == [("train", ["train"], False)]
