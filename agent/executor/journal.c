@@ -1,7 +1,6 @@
 #include "journal.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "process.h"
 
@@ -9,9 +8,7 @@ Journal journal;
 
 static Object *by_id[MAX_OBJECTS];
 
-static Record *copy_of(const Record *record) {
-  return memcpy(allocate(sizeof *record + record->size), record, sizeof *record + record->size);
-}
+static Record *kept(const Record *record) { return copy_of(record, sizeof *record + record->size); }
 
 Object *journal_add(ObjectId id, Kind kind, Object *parent) {
   if (!id || id >= MAX_OBJECTS || by_id[id])
@@ -43,7 +40,7 @@ void journal_remove(Object *object) {
   free(object);
 }
 
-void journal_keep_creation(Object *object, const Record *record) { object->creation = copy_of(record); }
+void journal_keep_creation(Object *object, const Record *record) { object->creation = kept(record); }
 
 void journal_keep_setting(Object *object, uint64_t key, const Record *record) {
   Setting **link = object ? &object->settings : &journal.context_settings;
@@ -58,7 +55,7 @@ void journal_keep_setting(Object *object, uint64_t key, const Record *record) {
     }
   }
   *link = allocate(sizeof **link);
-  **link = (Setting){key, copy_of(record), NULL};
+  **link = (Setting){key, kept(record), NULL};
 }
 
 CUresult journal_find(ObjectId id, Kind kind, Object **object) {

@@ -29,6 +29,8 @@ void *allocate(unsigned long size) {
   return memory;
 }
 
+void *copy_of(const void *bytes, size_t size) { return memcpy(allocate(size), bytes, size); }
+
 void *grown(void *array, size_t count, size_t item_size) {
   if (!(array = reallocarray(array, count + 1, item_size))) fatal("its executor ran out of host memory");
   return array;

@@ -14,6 +14,7 @@ extern Options options;
 _Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 // Zeroed. Does not return if there is no memory.
 void *allocate(unsigned long size);
+void *copy_of(const void *bytes, unsigned long size);
 // Makes room for one more item.
 void *grown(void *array, unsigned long count, unsigned long item_size);
 // Detached, with the GPU's context current.

@@ -1,7 +1,6 @@
 """A session of `gpupool run --direct`. The program uses the real driver, so there are only leases to hold."""
 
 import contextlib
-import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +9,7 @@ from gpupool.client.agents import Agent
 from gpupool.client.minder import minding
 from gpupool.client.unreported import report_end
 from gpupool.client.vgpu import HeldLease
+from gpupool.client.warnings import warn
 from gpupool.wire.api import Placement, SessionEnd
 from gpupool.wire.http import ControlPlane
 
@@ -51,8 +51,7 @@ class DirectSession:
         with self._ending:
             if not self._over:
                 self.has_failed_the_program = True
-                with contextlib.suppress(OSError):
-                    print(f"gpupool: {reason} It is sent SIGTERM; run it again.", file=sys.stderr, flush=True)
+                warn(f"{reason} It is sent SIGTERM; run it again.")
                 stop_program()
                 self._end(SessionEnd("lost", reason=reason))
 

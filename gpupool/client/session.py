@@ -5,7 +5,6 @@ import os
 import secrets
 import socket
 import struct
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from gpupool.client.minder import minding
 from gpupool.client.move import move
 from gpupool.client.unreported import report_end
 from gpupool.client.vgpu import HeldLease, Vgpu
+from gpupool.client.warnings import warn
 from gpupool.errors import PoolError
 from gpupool.wire.api import MAX_VGPUS, MoveOrder, MoveResult, Placement, SessionEnd
 from gpupool.wire.http import ControlPlane
@@ -32,12 +32,6 @@ _PEER = struct.Struct("iII")  # pid, uid, gid
 
 def _in_background(work: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=work, args=arguments, daemon=True).start()
-
-
-def _warn(text: str) -> None:
-    with contextlib.suppress(OSError):
-        sys.stderr.write(f"gpupool: {text}\n")
-        sys.stderr.flush()
 
 
 class Session:
@@ -89,7 +83,7 @@ class Session:
             self._over.set()
             if warning:
                 self.has_failed_the_program = True
-                _warn(warning)
+                warn(warning)
             for vgpu in self.vgpus:
                 for attachment in list(vgpu.attachments):
                     attachment.channel.cut()
@@ -130,7 +124,7 @@ class Session:
                 tell_version(connection)
                 return
             if purpose == Say.IMAGE:
-                rewrite_image(connection, _warn)
+                rewrite_image(connection, warn)
                 return
             if not (request := hear_attach(connection, len(self.vgpus))):
                 return
@@ -154,7 +148,7 @@ class Session:
                 return None
             except (PoolError, OSError) as error:  # the processes that have executors carry on
                 self.has_failed_the_program = True
-                _warn(f"a process of the program cannot have {vgpu.gpu}: {error}")
+                warn(f"a process of the program cannot have {vgpu.gpu}: {error}")
                 return None
             vgpu.attachments.append(Attachment(connection, arena, channel))
             say(connection, Say.CHANNEL, [*channel.descriptors, self._launch_counts])
@@ -184,7 +178,7 @@ class Session:
                 vgpu.held_since = time.monotonic()
                 orders.move_home(self._pool, self._id, vgpu.number)
         except PoolError as error:
-            _warn(f"the program stays on {vgpu.gpu}: {error}")
+            warn(f"the program stays on {vgpu.gpu}: {error}")
         finally:
             vgpu.held_since = None
             say(attachment.connection, Say.GO_ON)

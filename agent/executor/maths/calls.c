@@ -164,7 +164,7 @@ static CUresult make(Frame *frame, bool waits, uint64_t *returned) {
 
 CUresult call_make(const MathsCall *call, size_t size, MathsAnswer *answer, const Replay *replay,
                    uint64_t *returned) {
-  Frame frame = {replay, .call = memcpy(allocate(size), call, size)};
+  Frame frame = {replay, .call = copy_of(call, size)};
   *returned = 0;
   CUresult result = make(&frame, answer, returned);
   if (!result && answer) fill_answer(frame.call, *returned, answer);

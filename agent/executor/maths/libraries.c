@@ -32,11 +32,10 @@ CUresult serve_gpFindLibrary(unsigned library, uint32_t wanted, uint32_t *found)
 }
 
 // One that is loaded already, as the program's own version of it or as another's companion, stays.
-static void *load_listed(FILE *listing, char *path) {
+static void *load_listed(FILE *listing) {
   void *handle = NULL;
-  for (char line[PATH_MAX]; fgets(line, sizeof line, listing);) {
-    line[strcspn(line, "\n")] = 0;
-    strcpy(path, line);
+  for (char path[PATH_MAX]; fgets(path, sizeof path, listing);) {
+    path[strcspn(path, "\n")] = 0;
     handle = dlopen(basename(path), RTLD_LAZY | RTLD_NOLOAD) ?: dlopen(path, RTLD_LAZY);
   }
   return handle;
@@ -47,7 +46,7 @@ CUresult serve_gpLoadLibrary(unsigned library, uint32_t version) {
   TRY(find_listing(library, version, path));
   FILE *listing = fopen(path, "re");
   if (!listing) return CUDA_ERROR_NOT_FOUND;
-  loaded[library].handle = load_listed(listing, path);
+  loaded[library].handle = load_listed(listing);
   fclose(listing);
   if (loaded[library].handle) return CUDA_SUCCESS;
   fprintf(stderr, "gpupool: the GPU's node cannot load its %s (%s). Tell the node's operator.\n",

@@ -23,8 +23,6 @@ static Ranges objects;
 
 MathsObject *object_find(uint64_t handle) { return ranges_at(&objects, handle); }
 
-static void *copy_of(const void *bytes, size_t size) { return memcpy(allocate(size), bytes, size); }
-
 static void append(Deed ***list, unsigned *count, Deed *deed) {
   *list = grown(*list, *count, sizeof deed);
   (*list)[(*count)++] = deed;
@@ -97,7 +95,6 @@ static Deed *add_deed(const MathsCall *call, size_t size, uint64_t times) {
 
 static void keep_setting(MathsObject *object, Deed *deed) {
   unsigned kept = 0;
-  deed->users++;  // it may be among those that it replaces, if the object is named twice
   for (unsigned i = 0; i < object->setting_count; i++)
     if (replaces(deed, object->settings[i]))
       release(object->settings[i]);
@@ -105,7 +102,6 @@ static void keep_setting(MathsObject *object, Deed *deed) {
       object->settings[kept++] = object->settings[i];
   object->setting_count = kept;
   append(&object->settings, &object->setting_count, deed);
-  deed->users--;
 }
 
 static bool draws_alike(const MathsCall *one, const MathsCall *other) {

@@ -37,12 +37,8 @@ EXPORT unsigned la_version(unsigned version) {
 
 const char *shim_path(const char *name) {
   const char *file = basename(name);
-  for (size_t i = 0; i < SHIM_COUNT; i++) {
-    size_t length = strlen(shims[i].soname);
-    if (!strcmp(file, shims[i].unversioned) ||
-        (!strncmp(file, shims[i].soname, length) && (!file[length] || file[length] == '.')))
-      return shims[i].path;
-  }
+  for (size_t i = 0; i < SHIM_COUNT; i++)
+    if (!strcmp(file, shims[i].unversioned) || goes_by(file, shims[i].soname)) return shims[i].path;
   return NULL;
 }
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "audit.h"
 #include "maths_tables.h"
 
 #define LISTED(soname) soname,
@@ -19,11 +19,8 @@ void origins_start(const char *shim_folder, int length) {
 }
 
 static const char *soname_of(const char *path) {
-  const char *file = basename(path);
-  for (const char *const *soname = sonames; soname < sonames + LIBRARY_COUNT; soname++) {
-    size_t length = strlen(*soname);
-    if (!strncmp(file, *soname, length) && (!file[length] || file[length] == '.')) return *soname;
-  }
+  for (const char *const *soname = sonames; soname < sonames + LIBRARY_COUNT; soname++)
+    if (goes_by(basename(path), *soname)) return *soname;
   return NULL;
 }
 
