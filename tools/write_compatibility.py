@@ -80,7 +80,8 @@ def of_maths() -> Iterator[str]:
     yield prose("""
         They run on the node, in the version that the program has: see
         [Programs](programs.md#maths-libraries). Every call that PyTorch 2.11 imports from them is served.
-        Those that are not return the library's "not supported", and are named once on stderr.
+        Those that are not return the library's "not supported", and are named once on stderr. Only
+        CUDA 13's have been run on a GPU.
     """)
     rows = []
     for library in LIBRARIES:
