@@ -13,6 +13,8 @@ from gpupool.errors import PoolError
 from gpupool.home import SYSTEM_AGENT_SOCKET, home
 
 DEFAULT_GRACE = 30.0
+DEFAULT_PARK_AFTER = 60.0
+DEFAULT_KEEP_PARKED = 12 * 3600.0
 LONGEST_GRACE = 7 * 24 * 3600
 
 
@@ -26,10 +28,14 @@ class Options:
     port: int
     relay_ports: range | None
     cpu: bool
+    cpu_devices: int
     state: Path
     libraries: Path
     socket: Path
     grace: float
+    park_folder: Path
+    park_after: float
+    keep_parked: float
     first_uid: int | None
     stop_sessions_on_exit: bool
     no_self_test: bool
@@ -109,10 +115,16 @@ def _parser() -> _Parser:
     parser.value("--port", "PORT", "for clients' requests; default: a free one", _whole_number(0, 65535), 0)
     parser.value("--relay-ports", "LOW-HIGH", "for programs' traffic; default: any free ones", _port_range)
     parser.switch("--cpu", "offer a CPU device instead of GPUs")
+    parser.value("--cpu-devices", "N", "with --cpu: how many", _whole_number(1, 16), 1)
     parser.value("--state", "DIR", "for keys, leases and logs", _path, home() / "agent")
     parser.value("--libraries", "DIR", "where `gpupool libraries add` puts sets", _path, home() / "libraries")
     parser.value("--socket", "PATH", "for clients on this machine", _path, own_socket, "GPUPOOL_AGENT_SOCKET")
-    parser.value("--grace", "SECONDS", "how long a silent client keeps its lease", _seconds, DEFAULT_GRACE)
+    parser.value(
+        "--grace", "SECONDS", "how long a silent client keeps an unused lease", _seconds, DEFAULT_GRACE
+    )
+    parser.value("--park-folder", "DIR", "for parked state, perhaps shared; default: in --state", _path)
+    parser.value("--park-after", "SECONDS", "when a silent client is parked", _seconds, DEFAULT_PARK_AFTER)
+    parser.value("--keep-parked", "SECONDS", "how long its state is then kept", _seconds, DEFAULT_KEEP_PARKED)
     parser.value("--first-uid", "N", "as root: run each user's work as uid N + id", _whole_number(1, 1 << 30))
     parser.switch(
         "--stop-sessions-on-exit", "end all leases on exit, instead of leaving them to the next start"
@@ -143,4 +155,5 @@ def parse_options() -> Options:
         raise PoolError("only root can start processes under other uids. Run as root, or drop --first-uid.")
     values["server"] = pool_url(values["server"])
     values["join_token"] = _join_token(values.pop("token_file"))
+    values["park_folder"] = values["park_folder"] or values["state"] / "parked"
     return Options(**values)

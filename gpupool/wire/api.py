@@ -9,7 +9,9 @@ from gpupool.wire.nodes import Library, SelfTest
 Policy = Literal["auto", "local_first", "remote_only"]
 SessionState = Literal["queued", "running", "moving", "parked", "finished", "lost"]
 MoveState = Literal["pending", "running", "done", "failed"]
-GpuState = Literal["free", "shared", "exclusive", "offline", "failed"]
+MoveKind = Literal["move", "park", "resume"]
+MovePhase = Literal["queued", "preparing", "copying", "paused"]
+GpuState = Literal["free", "shared", "exclusive", "offline", "failed", "drained"]
 
 MAX_VGPUS = 16
 
@@ -69,6 +71,7 @@ class GpuView(Struct):
     power_w: float | None
     shared_with: list[str]  # other nodes that list the same card
     self_test: SelfTest = SelfTest()  # POST /api/gpus/{id}/self-test runs it
+    drained: bool = False  # it takes no new leases, also while it is in use or offline
 
 
 class LibrarySetView(Struct):
@@ -87,16 +90,23 @@ class VgpuView(Struct):
 
 
 class MoveView(Struct):
-    """GET /api/moves/{id}."""
+    """GET /api/moves/{id}. POST /api/moves/{id}/cancel has it fail, unless it is done by then."""
 
     id: str
     vgpu: int
     source: str  # a GpuView.id
-    destination: str
+    destination: str  # empty for a park, and for a resume that is queued
     state: MoveState
     pause_ms: float | None
     bytes: int | None
-    reason: str | None  # why it failed
+    reason: str | None  # why it failed, or why it is queued
+    kind: MoveKind = "move"
+    phase: MovePhase | None = None  # while it is open
+    bytes_total: int | None = None  # as far as is known: what has been sent, and what is still due
+    rate: int | None = None  # in bytes a second
+    estimated_pause_ms: float | None = None
+    duration_ms: float | None = None
+    cancel_requested: bool = False
 
 
 class SessionView(Struct):
@@ -156,6 +166,23 @@ class MoveRequest(Struct):
 
     to: str  # local, NODE or NODE:INDEX
     vgpu: int = 0
+    max_pause_ms: float | None = None
+    copy_all: bool = False  # also the blocks that PyTorch's allocator holds as free
+
+
+class ParkRequest(Struct):
+    """POST /api/sessions/{id or name}/park, answered with a `MoveView` for each vGPU."""
+
+    vgpu: int | None = None  # None: all that are not parked
+    copy_all: bool = False
+
+
+class ResumeRequest(Struct):
+    """POST /api/sessions/{id or name}/resume, answered with a `MoveView` for each vGPU, queued or not."""
+
+    vgpu: int | None = None  # None: all that are parked
+    to: str | None = None  # None: any GPU of the same model
+    avoid: list[str] = []  # GpuView.ids
 
 
 class MoveOrder(Struct):
@@ -163,7 +190,21 @@ class MoveOrder(Struct):
 
     id: str
     vgpu: int
-    lease: Lease
+    lease: Lease | None  # the destination's; None for a park
+    kind: MoveKind = "move"
+    max_pause_ms: float | None = None
+    copy_all: bool = False
+
+
+class MoveProgress(Struct):
+    """POST /api/moves/{id}/progress, answered with the `MoveView`, which may ask for it to be cancelled."""
+
+    phase: MovePhase
+    bytes: int = 0
+    bytes_total: int | None = None
+    rate: int | None = None
+    estimated_pause_ms: float | None = None
+    pause_ms: float | None = None  # so far
 
 
 class MoveResult(Struct):
@@ -173,6 +214,9 @@ class MoveResult(Struct):
     pause_ms: float | None = None
     bytes: int | None = None
     reason: str | None = None
+    rate: int | None = None
+    estimated_pause_ms: float | None = None
+    duration_ms: float | None = None
 
 
 class SessionEnd(Struct):

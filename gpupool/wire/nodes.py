@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 # Client, agent and server must agree on it. It covers the messages, the ring and the forwarded calls.
-PROTOCOL = 3
+PROTOCOL = 4
 MAX_MESSAGE_BYTES = 1 << 20
 REPORT_SECONDS = 1.0
 SELF_TEST_SECONDS = 60
@@ -65,6 +65,8 @@ class Report(Struct, tag=True):
     leases: list[str]  # the truth about what this node has granted
     protocol: int = 1  # an agent that outlives a server's upgrade does not join again
     library_sets: list[LibrarySetReport] = field(default_factory=list)  # the preferred first
+    # Leases whose state is on disk, each with the GPU memory that it needs. They are not among `leases`.
+    parked: dict[str, int] = field(default_factory=dict)
 
 
 class Grant(Struct, tag=True):
