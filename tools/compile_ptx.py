@@ -11,7 +11,7 @@ from tools.toolkit import nvcc
 ROOT = Path(__file__).parent.parent
 SOURCES = (
     "examples/heat/heat.cu",
-    "agent/executor/survey.cu",
+    "agent/executor/moves/survey.cu",
     "agent/executor/mirrors/kernels.cu",
     "agent/gpupool_agent/self_test/known_answer.cu",
 )

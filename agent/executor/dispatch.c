@@ -3,11 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "downloads.h"
 #include "driver.h"
 #include "memory.h"
+#include "moves/arrival.h"
 #include "output.h"
 #include "process.h"
 #include "senders.h"
@@ -16,6 +18,7 @@
 #define PREFETCHED_BYTES 256
 #define USUAL_RECORD_CAPACITY (128 << 10)
 
+Connection program = {.has_deputies = true};
 __thread Request *this_request;
 pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -100,20 +103,35 @@ void seat_reclaim(Request *request) {
   pthread_mutex_lock(&state_lock);
 }
 
+static bool read_part(Request *request, size_t offset, size_t size) {
+  Connection *connection = request->connection;
+  Pipe *calls = &connection->ring.pipes[PIPE_CALLS];
+  Span *early = &connection->early;
+  if (early->size) {
+    size_t taken = MIN(size, early->size);
+    memcpy((char *)request->record + offset, early->at, taken);
+    *early = (Span){early->at + taken, early->size - taken};
+    offset += taken, size -= taken;
+  }
+  connection->reader = request;
+  connection->record_start = calls->position - offset;
+  return pipe_read(calls, (char *)request->record + offset, size);
+}
+
 static bool read_record(Request *request) {
   Pipe *calls = &request->connection->ring.pipes[PIPE_CALLS];
-  Record head;
-  if (!pipe_read(calls, &head, sizeof head)) return false;
+  if (!read_part(request, 0, sizeof(Record))) return false;
+  Record head = *request->record;
   if (head.size > MAX_RECORD_SIZE || head.call >= CALL_COUNT)
     fatal("its executor got a bad record: call %lu, of %u bytes", head.call, head.size);
-  size_t capacity = head.size > USUAL_RECORD_CAPACITY ? head.size : USUAL_RECORD_CAPACITY;
+  size_t capacity = MAX(head.size, USUAL_RECORD_CAPACITY);
   if (capacity != request->record_capacity) {
     free(request->record);
     request->record = allocate(sizeof head + (request->record_capacity = capacity));
+    *request->record = head;
   }
-  *request->record = head;
   request->taken = request->results_size = 0;
-  if (!pipe_read(calls, request->record + 1, head.size)) return false;
+  if (!read_part(request, sizeof head, head.size)) return false;
   pipe_release(calls, calls->position);
   // The next records are in another core's cache, and can cross while the driver works on this one.
   for (int ahead = 0; ahead < PREFETCHED_BYTES; ahead += 64)
@@ -147,7 +165,9 @@ static bool ruins_context(CUresult result) {
 CUresult dispatch_fail(CUresult result, const char *call, const char *how) {
   CUresult none = CUDA_SUCCESS;
   if (!atomic_compare_exchange_strong(&failure, &none, result)) return result;
-  if (ruins_context(result))
+  if (!this_request->connection->has_deputies)
+    arrival_fail(this_request, result);
+  else if (ruins_context(result))
     driver.cuCtxSynchronize();  // which makes the driver print a failed assert
   else
     fprintf(stderr, "gpupool: a queued %s failed with %s, and so does every call after it.\n", call, how);
@@ -163,9 +183,9 @@ static void reply(Request *request, CUresult result) {
   Connection *connection = request->connection;
   Pipe *replies = &connection->ring.pipes[PIPE_REPLIES];
   if (connection->has_deputies) downloads_deliver_finished();
+  pthread_mutex_lock(&connection->replying);
   Reply head = {result ? 0 : request->results_size, request->record->ticket, result, failure,
                 connection->ring.pipes[PIPE_DOWNLOADS].head->position};
-  pthread_mutex_lock(&connection->replying);
   if (!is_launch(request->record->call)) output_deliver(replies);
   pipe_write(replies, &head, sizeof head);
   pipe_write(replies, request->results, head.size);
@@ -173,20 +193,33 @@ static void reply(Request *request, CUresult result) {
   pthread_mutex_unlock(&connection->replying);
 }
 
+void dispatch_note(Connection *connection, int descriptor, const char *text) {
+  Pipe *replies = &connection->ring.pipes[PIPE_REPLIES];
+  pthread_mutex_lock(&connection->replying);
+  pipe_write(replies, &(Reply){strlen(text), .result = descriptor}, sizeof(Reply));
+  pipe_write(replies, text, strlen(text));
+  pthread_mutex_unlock(&connection->replying);
+}
+
 static void run(Request *request) {
   const Record *record = request->record;
+  Connection *connection = request->connection;
+  if (record->ticket) connection->unanswered++;
   pthread_mutex_lock(&state_lock);
   if (record->call == CALL_gpUpload) uploads_expect(request);
   CUresult result = failure ? failure : handlers[record->call].run(request);
   if (record->call == CALL_gpUpload) uploads_skip_rest();
+  // No call of a move's is expected to fail.
+  bool is_lasting = result && (!record->ticket || !connection->has_deputies || ruins_context(result));
+  if (is_lasting) dispatch_fail(result, handlers[record->call].name, error_name(result));
   pthread_mutex_unlock(&state_lock);
-  if (result && (!record->ticket || ruins_context(result)))
-    dispatch_fail(result, handlers[record->call].name, error_name(result));
-  if (record->ticket) reply(request, result);
+  if (!record->ticket) return;
+  reply(request, result);
+  connection->unanswered--;
 }
 
 void dispatch_all(Connection *connection) {
-  Request request = {.connection = connection, .seated = true};
+  Request request = {.connection = connection, .seated = true, .record = allocate(sizeof(Record))};
   this_request = &request;
   while (read_record(&request)) {
     run(&request);
@@ -210,12 +243,15 @@ static void deputise(void *connection) {
   serve_program(connection);
 }
 
+void dispatch_serve_program(void) {
+  if (!start_thread(serve_program, &program)) fatal("its executor could not start a thread");
+}
+
 void dispatch_start(void) {
-  static Connection program = {.has_deputies = true};
   if (!ring_open(&program.ring, options.ring, options.lifeline)) fatal("its executor could not map the ring");
   insist(pipe_pin(&program.ring.pipes[PIPE_UPLOADS]), "pin the ring");
   insist(pipe_pin(&program.ring.pipes[PIPE_DOWNLOADS]), "pin the ring");
-  if (!uploads_start() || !downloads_start(&program.ring.pipes[PIPE_DOWNLOADS]) ||
-      !start_thread(serve_program, &program))
+  if (!uploads_start() || !downloads_start(&program.ring.pipes[PIPE_DOWNLOADS]))
     fatal("its executor could not start a thread");
+  if (!options.resumes) dispatch_serve_program();
 }

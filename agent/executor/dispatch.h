@@ -8,23 +8,29 @@
 #include "records.h"
 #include "ring.h"
 
+typedef struct Request Request;
+
 typedef struct {
   Ring ring;
   bool has_deputies;  // whether threads stand by for the seat
   atomic_bool vacant;
-  _Atomic int standing_by;
+  _Atomic int standing_by, unanswered;
   pthread_mutex_t replying;
+  // Where the seated thread stands, for when the program falls silent.
+  Request *reader;
+  uint64_t record_start, upload_end;
+  Span early;  // bytes that an earlier executor had read, which come before the pipe's
 } Connection;
 
 // One thread's call. The record is a private copy, so the caller cannot change it once it is checked.
-typedef struct {
+struct Request {
   Connection *connection;
   bool seated;
   Record *record;
   size_t record_capacity, taken;
   char *results;
   size_t results_capacity, results_size;
-} Request;
+};
 
 typedef struct {
   const char *name;
@@ -32,18 +38,22 @@ typedef struct {
 } Handler;
 
 extern const Handler handlers[];
+extern Connection program;
 extern __thread Request *this_request;
-// Held by a running call, except while it waits for the GPU, and by a move that reads the journal.
+// Held by a running call, except while it waits for the GPU or for its bytes, and by a move that reads the
+// journal.
 extern pthread_mutex_t state_lock;
 
-// Serves the program's ring from now on.
+// Serves the program's ring from now on, unless it must first be told where that stands.
 void dispatch_start(void);
+void dispatch_serve_program(void);
 // Serves a ring on this thread alone, until it closes.
 void dispatch_all(Connection *connection);
 // The error that every call gets from now on, if there is one.
 CUresult dispatch_failure(void);
 // Makes this that error, unless there is one, and tells the program which queued call it came of.
 CUresult dispatch_fail(CUresult result, const char *call, const char *how);
+void dispatch_note(Connection *connection, int descriptor, const char *text);
 
 // For the generated handlers. A record that does not fit its call ends the executor.
 void request_take(Request *request, void *arguments, size_t size);

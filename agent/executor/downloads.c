@@ -6,6 +6,7 @@
 #include "caller.h"
 #include "driver.h"
 #include "memory.h"
+#include "moves/conversation.h"
 #include "process.h"
 
 #define LONGEST_NAP_US 1000
@@ -67,6 +68,12 @@ void downloads_deliver_finished(void) {
   pthread_mutex_unlock(&delivering);
 }
 
+bool downloads_are_pending(void) { return undelivered; }
+
+void downloads_lock_pipe(void) { pthread_mutex_lock(&delivering); }
+
+void downloads_unlock_pipe(void) { pthread_mutex_unlock(&delivering); }
+
 void downloads_send(uint64_t download, const void *bytes, size_t size) {
   pthread_mutex_lock(&delivering);
   pipe_write(downloads, &(DownloadPiece){download, 0, size}, sizeof(DownloadPiece));
@@ -127,7 +134,7 @@ CUresult serve_gpDownloadLater(uint64_t download, CUdeviceptr source, size_t siz
   return CUDA_SUCCESS;
 }
 
-CUresult download_into(Pipe *pipe, CUdeviceptr source, size_t size) {
+static CUresult download_into(Pipe *pipe, CUdeviceptr source, size_t size) {
   CUresult result = CUDA_SUCCESS;
   // The reader expects all of it, so the pipe moves on even past a failure.
   for (size_t done = 0; done < size;) {
@@ -142,10 +149,12 @@ CUresult download_into(Pipe *pipe, CUdeviceptr source, size_t size) {
   return result;
 }
 
-CUresult serve_gpDownload(uint64_t download, CUdeviceptr source, size_t size, CUstream stream) {
+CUresult serve_gpDownload(uint64_t download, CUdeviceptr source, size_t size, size_t offset,
+                          CUstream stream) {
   TRY(driver.cuStreamSynchronize(stream));
   CUresult result = CUDA_SUCCESS;
-  for (size_t offset = 0; offset < size && !result; offset += LARGE_BUFFER) {
+  for (; offset < size && !result; offset += LARGE_BUFFER) {
+    if (conversation_is_frozen()) conversation_yield(offset);
     DownloadPiece piece = {download, offset, piece_size(size, offset)};
     pthread_mutex_lock(&delivering);
     pipe_write(downloads, &piece, sizeof piece);

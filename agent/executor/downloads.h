@@ -8,5 +8,6 @@ bool downloads_start(Pipe *pipe);
 void downloads_deliver_finished(void);
 // Sends a whole download that is in host memory already.
 void downloads_send(uint64_t download, const void *bytes, size_t size);
-// Copies device memory straight into a pinned pipe, and publishes its whole stripes.
-CUresult download_into(Pipe *pipe, CUdeviceptr source, size_t size);
+bool downloads_are_pending(void);
+void downloads_lock_pipe(void);
+void downloads_unlock_pipe(void);

@@ -12,7 +12,7 @@ Gpu gpu;
 
 const char *error_name(CUresult error) {
   const char *name = NULL;
-  driver.cuGetErrorName(error, &name);
+  if (driver.cuGetErrorName) driver.cuGetErrorName(error, &name);
   return name ? name : "an unknown CUDA error";
 }
 
@@ -37,5 +37,7 @@ void driver_start(void) {
   insist(driver.cuDevicePrimaryCtxRetain(&gpu.context, gpu.device), "create a context");
   insist(driver.cuCtxSetCurrent(gpu.context), "use its context");
   insist(driver.cuStreamCreateWithPriority(&gpu.own_stream, CU_STREAM_NON_BLOCKING, FOREMOST),
+         "create a stream");
+  insist(driver.cuStreamCreateWithPriority(&gpu.move_stream, CU_STREAM_NON_BLOCKING, FOREMOST),
          "create a stream");
 }

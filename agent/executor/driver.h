@@ -10,7 +10,8 @@ typedef struct {
 typedef struct {
   CUdevice device;
   CUcontext context;
-  CUstream own_stream;  // for the executor's own work, which waits for none of the program's
+  CUstream own_stream;   // for the executor's own work, which waits for none of the program's
+  CUstream move_stream;  // and for a move's, which must not hold that up
 } Gpu;
 
 extern Driver driver;

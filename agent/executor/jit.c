@@ -5,6 +5,7 @@
 
 #include "handlers.h"
 #include "process.h"
+#include "senders.h"
 
 static Outcome latest;
 static char *parts[OUTCOME_PARTS];
@@ -61,5 +62,19 @@ CUresult serve_gpReadOutcome(OutcomePart part, size_t offset, void *bytes, size_
   if ((unsigned)part >= OUTCOME_PARTS || !size || !range_holds((Range){0, latest.sizes[part]}, offset, size))
     return CUDA_ERROR_INVALID_VALUE;
   memcpy(bytes, parts[part] + offset, size);
+  return CUDA_SUCCESS;
+}
+
+CUresult outcome_send(Caller *destination) {
+  for (OutcomePart part = 0; part < OUTCOME_PARTS; part++)
+    TRY(send_gpRestoreOutcome(destination, latest.options, part, parts[part], latest.sizes[part]));
+  return CUDA_SUCCESS;
+}
+
+CUresult serve_gpRestoreOutcome(JitOptions jit, OutcomePart part, const void *bytes, size_t size) {
+  if ((unsigned)part >= OUTCOME_PARTS) return CUDA_ERROR_INVALID_VALUE;
+  latest.options = jit;
+  latest.sizes[part] = 0;
+  outcome_append(part, bytes, size);
   return CUDA_SUCCESS;
 }

@@ -1,17 +1,46 @@
 #include "journal.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "process.h"
 
 Journal journal;
 
-static Object *by_id[MAX_OBJECTS];
+#define OBJECT_LIMIT (FIRST_CARRIED_VARIABLE + MAX_OBJECTS)
 
-static Record *kept(const Record *record) { return copy_of(record, sizeof *record + record->size); }
+typedef struct {
+  _Alignas(16) _Atomic size_t users;
+  _Alignas(16) Record record;
+} Kept;
+
+static Object *by_id[OBJECT_LIMIT];
+
+static Kept *keeper_of(Record *record) { return (Kept *)((char *)record - offsetof(Kept, record)); }
+
+Record *record_create(uint64_t call, size_t size) {
+  Kept *kept = allocate(sizeof *kept + size);
+  *kept = (Kept){1, {size, 0, call}};
+  return &kept->record;
+}
+
+Record *record_share(Record *record) {
+  keeper_of(record)->users++;
+  return record;
+}
+
+void record_release(Record *record) {
+  if (record && !--keeper_of(record)->users) free(keeper_of(record));
+}
+
+static Record *kept(const Record *record) {
+  Record *copy = record_create(record->call, record->size);
+  memcpy(copy + 1, record + 1, record->size);
+  return copy;
+}
 
 Object *journal_add(ObjectId id, Kind kind, Object *parent) {
-  if (!id || id >= MAX_OBJECTS || by_id[id])
+  if (!id || id >= OBJECT_LIMIT || by_id[id])
     fatal("its executor got a bad record: object %u cannot be new", id);
   Object *object = by_id[id] = allocate(sizeof *object);
   *object = (Object){.id = id, .kind = kind, .parent = parent, .older = journal.newest};
@@ -34,9 +63,9 @@ void journal_remove(Object *object) {
   by_id[object->id] = NULL;
   for (Setting *setting; (setting = object->settings); free(setting)) {
     object->settings = setting->next;
-    free(setting->record);
+    record_release(setting->record);
   }
-  free(object->creation);
+  record_release(object->creation);
   free(object);
 }
 
@@ -48,18 +77,18 @@ void journal_keep_setting(Object *object, uint64_t key, const Record *record) {
     Setting *setting = *link;
     if (setting->key == key && setting->record->call == record->call) {
       *link = setting->next;
-      free(setting->record);
+      record_release(setting->record);
       free(setting);
     } else {
       link = &setting->next;
     }
   }
   *link = allocate(sizeof **link);
-  **link = (Setting){key, kept(record), NULL};
+  **link = (Setting){key, kept(record), .next = NULL};
 }
 
 CUresult journal_find(ObjectId id, Kind kind, Object **object) {
-  *object = id < MAX_OBJECTS ? by_id[id] : NULL;
+  *object = id < OBJECT_LIMIT ? by_id[id] : NULL;
   return *object && (*object)->kind == kind ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 

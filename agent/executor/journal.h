@@ -6,6 +6,7 @@
 typedef struct Setting {
   uint64_t key;
   Record *record;
+  bool is_sent;
   struct Setting *next;
 } Setting;
 
@@ -18,6 +19,8 @@ typedef struct Object {
   Setting *settings;  // oldest first
   struct Object *parent, *older, *newer;
   unsigned children;
+  bool is_sent;  // to the destination of the move that is under way
+  struct Cargo *cargo;
   // An event that was last recorded before a move: when, on this executor's clock.
   bool carried;
   double carried_ms;
@@ -30,6 +33,11 @@ typedef struct {
 } Journal;
 
 extern Journal journal;
+
+// Kept records are counted, since a move may still be sending one whose object has gone.
+Record *record_create(uint64_t call, size_t size);
+Record *record_share(Record *record);
+void record_release(Record *record);
 
 Object *journal_add(ObjectId id, Kind kind, Object *parent);
 // Its children go with it.

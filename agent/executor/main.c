@@ -13,27 +13,27 @@
 #include "layout.h"
 #include "ledger.h"
 #include "memory.h"
+#include "moves/transfers.h"
 #include "output.h"
 #include "own_kernels.h"
 #include "process.h"
-#include "transfers.h"
 
 static void read_options(int count, char **arguments) {
   static const struct option known[] = {
-      {"window", 1, 0, 0},   {"ring", 1, 0, 0},     {"lifeline", 1, 0, 0},
-      {"commands", 1, 0, 0}, {"ledger", 1, 0, 0},   {"slot", 1, 0, 0},
-      {"arena", 1, 0, 0},    {"driver", 1, 0, 'd'}, {0},
+      {"window", 1, 0, 0},   {"ring", 1, 0, 0},    {"lifeline", 1, 0, 0},  {"commands", 1, 0, 0},
+      {"ledger", 1, 0, 0},   {"slot", 1, 0, 0},    {"arena", 1, 0, 0},     {"parked", 1, 0, 0},
+      {"driver", 1, 0, 'd'}, {"trial", 0, 0, 't'}, {"resumes", 0, 0, 'r'}, {0},
   };
   int *numbers[] = {&options.window, &options.ring, &options.lifeline, &options.commands,
-                    &options.ledger, &options.slot, &options.arena};
+                    &options.ledger, &options.slot, &options.arena,    &options.parked};
   for (int option, index; (option = getopt_long(count, arguments, "", known, &index)) != -1;) {
     if (option == '?') exit(2);
-    if (option == 'd')
-      options.driver = optarg;
-    else
-      *numbers[index] = atoi(optarg);
+    if (option == 'd') options.driver = optarg;
+    if (option == 't') options.trial = true;
+    if (option == 'r') options.resumes = true;
+    if (!option) *numbers[index] = atoi(optarg);
   }
-  if (!options.driver || options.window < 0 || options.window >= MAX_VGPUS)
+  if (options.parked < 0 && (!options.driver || options.window < 0 || options.window >= MAX_VGPUS))
     fatal("its executor was started without a driver or a window");
   // Helpers that it starts must not keep its lifeline open.
   for (size_t i = 1; i < sizeof numbers / sizeof *numbers; i++)
@@ -45,6 +45,7 @@ int main(int count, char **arguments) {
   read_options(count, arguments);
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   signal(SIGPIPE, SIG_IGN);
+  if (options.parked >= 0) transfer_play_parked();
   layout_fix();
   ledger_open();
   output_capture();

@@ -31,7 +31,7 @@ CUresult address_resolve(CUdeviceptr *address, size_t count, size_t width) {
     return is_held ? CUDA_SUCCESS : pinned_check(*address, size);
   }
   Object *variable;
-  TRY(journal_find((*address & ~ALIAS_BIT) >> ALIAS_OFFSET_BITS, KIND_VARIABLE, &variable));
+  TRY(journal_find(ALIASED_OBJECT(*address), KIND_VARIABLE, &variable));
   *address = variable->range.start + (*address - ALIAS_OF(variable->id));
   return range_holds(variable->range, *address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

@@ -6,7 +6,7 @@
   extern const char name[]; \
   __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection")
 
-EMBED(survey_ptx, "agent/executor/survey.ptx");
+EMBED(survey_ptx, "agent/executor/moves/survey.ptx");
 EMBED(mirror_ptx, "agent/executor/mirrors/kernels.ptx");
 
 OwnKernels own_kernels;

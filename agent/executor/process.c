@@ -10,7 +10,7 @@
 
 #include "driver.h"
 
-Options options = {NULL, -1, -1, -1, -1, -1, -1, -1};
+Options options = {NULL, -1, -1, -1, -1, -1, -1, -1, -1, 0, 0};
 
 void fatal(const char *format, ...) {
   char text[512];

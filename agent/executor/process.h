@@ -5,7 +5,10 @@
 typedef struct {
   const char *driver;
   int window, ring, lifeline, commands, ledger, slot;
-  int arena;  // -1 unless the program is on this machine
+  int arena;             // -1 unless the program is on this machine
+  int parked;            // -1 unless it is only to send this file
+  bool trial;            // it sends only enough of that to see whether it could be resumed
+  _Atomic bool resumes;  // until a parked file has told it where its ring stands
 } Options;
 
 extern Options options;

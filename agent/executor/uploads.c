@@ -20,7 +20,6 @@ typedef struct Piece {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static Piece *in_flight, **in_flight_end = &in_flight, *spare;
-static __thread uint64_t bytes_due;
 
 static void free_room(void *unused) {
   (void)unused;
@@ -50,7 +49,6 @@ void uploads_finish(void) {
 // Moves past the next `size` bytes, and has them freed once the stream has got this far.
 static CUresult consume(Pipe *pipe, size_t size, CUstream stream) {
   pipe->position += size;
-  bytes_due -= size;
   pthread_mutex_lock(&lock);
   Piece *piece = spare ? spare : allocate(sizeof *piece);
   spare = piece->next;
@@ -66,26 +64,35 @@ static CUresult consume(Pipe *pipe, size_t size, CUstream stream) {
   return result;
 }
 
-static Span next_piece(Pipe *pipe) { return pipe_data(pipe, bytes_due < PIECE ? bytes_due : PIECE); }
+static uint64_t bytes_due(const Pipe *pipe) { return this_request->connection->upload_end - pipe->position; }
+
+// The link may be down for hours, and the vGPU be parked meanwhile.
+static Span next_piece(Pipe *pipe) {
+  pthread_mutex_unlock(&state_lock);
+  Span piece = pipe_data(pipe, bytes_due(pipe) < PIECE ? bytes_due(pipe) : PIECE);
+  pthread_mutex_lock(&state_lock);
+  return piece;
+}
 
 void uploads_expect(const Request *request) {
   Arguments_gpUpload arguments;
   Request peek = *request;
   request_take(&peek, &arguments, sizeof arguments);
-  bytes_due = arguments.size;
+  request->connection->upload_end = request->connection->ring.pipes[PIPE_UPLOADS].position + arguments.size;
 }
 
 void uploads_skip_rest(void) {
   Pipe *pipe = &this_request->connection->ring.pipes[PIPE_UPLOADS];
-  for (Span piece; bytes_due && (piece = next_piece(pipe)).size;) consume(pipe, piece.size, gpu.own_stream);
+  for (Span piece; bytes_due(pipe) && (piece = next_piece(pipe)).size;)
+    consume(pipe, piece.size, gpu.own_stream);
 }
 
 CUresult serve_gpUpload(CUdeviceptr to, size_t size, CUstream stream) {
   Pipe *pipe = &this_request->connection->ring.pipes[PIPE_UPLOADS];
-  while (bytes_due) {
+  while (bytes_due(pipe)) {
     Span piece = next_piece(pipe);
     if (!piece.size) return LINK_LOST;
-    TRY(driver.cuMemcpyHtoDAsync_v2(to + size - bytes_due, piece.at, piece.size, stream));
+    TRY(driver.cuMemcpyHtoDAsync_v2(to + size - bytes_due(pipe), piece.at, piece.size, stream));
     TRY(consume(pipe, piece.size, stream));
   }
   return CUDA_SUCCESS;

@@ -1,8 +1,11 @@
 """One executor, with the relays that serve it."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
+from gpupool.errors import PoolError
 from gpupool_agent.processes import Process
 from gpupool_agent.record import ExecutorRecord
 from gpupool_agent.transfers import Transfer
@@ -41,6 +44,19 @@ class Executor:
 
     def working(self) -> bool:
         return not self.ended and self.process.alive() and (self.relay is None or self.relay.alive())
+
+    @asynccontextmanager
+    async def new_transfer(self) -> AsyncIterator[None]:
+        """For opening one, in place of any other."""
+        # Closing first ends the wait of an earlier request that still holds the lock.
+        await self.close_transfer()
+        async with self.opening:
+            await self.close_transfer()
+            try:
+                yield
+            except (PoolError, OSError):
+                await self.close_transfer()
+                raise
 
     async def close_transfer(self) -> None:
         transfer, self.transfer = self.transfer, None

@@ -3,9 +3,11 @@
 import asyncio
 import hmac
 import logging
+import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gpupool.errors import PoolError
@@ -13,6 +15,8 @@ from gpupool.wire.nodes import GpuReport, Grant
 from gpupool_agent import admission
 from gpupool_agent.executors import Executor
 from gpupool_agent.ledger import SLOTS, Ledger
+from gpupool_agent.park_folder import ParkedLease, ParkFolder
+from gpupool_agent.processes import Process
 from gpupool_agent.record import LeaseRecord
 from gpupool_agent.spawner import RingEnd, Spawner
 from gpupool_agent.state import StateFolder
@@ -31,6 +35,7 @@ class Lease:
     ledger: Ledger
     executors: dict[str, Executor] = field(default_factory=dict)
     last_used: float = field(default_factory=time.monotonic)
+    parked: ParkedLease | None = None  # it then has no GPU, and no executors but players
 
     @property
     def id(self) -> str:
@@ -41,18 +46,28 @@ class Lease:
 
 
 class Leases:
-    def __init__(self, state: StateFolder, spawner: Spawner, gpus: list[GpuReport], grace: float) -> None:
+    def __init__(
+        self, state: StateFolder, spawner: Spawner, gpus: list[GpuReport], grace: float, folder: ParkFolder
+    ) -> None:
         self.changed = asyncio.Event()
         self._state = state
         self._spawner = spawner
         self._gpus = {gpu.uuid: gpu for gpu in gpus}
         self._grace = grace
+        self._folder = folder
         self._leases: dict[str, Lease] = {}
         self._clearing: dict[Executor, asyncio.Task[None]] = {}
         self._adopt(state.record.leases)
 
     def __iter__(self) -> Iterator[Lease]:
-        return iter(list(self._leases.values()))
+        """Those that have a GPU."""
+        return iter([lease for lease in self._leases.values() if not lease.parked])
+
+    def parked(self) -> list[Lease]:
+        return [lease for lease in self._leases.values() if lease.parked]
+
+    def parked_memory(self) -> dict[str, int]:
+        return {lease.id: lease.parked.memory for lease in self._leases.values() if lease.parked}
 
     def find(self, lease_id: str, secret: str) -> Lease | None:
         lease = self._leases.get(lease_id)
@@ -61,7 +76,7 @@ class Leases:
     def accept(self, grant: Grant) -> str | None:
         """Takes the lease on, or returns the reason not to. A repeated grant changes nothing."""
         held = [lease.grant for lease in self]
-        if grant in held:
+        if grant in held or any(lease.grant == grant for lease in self.parked()):
             return None
         if refusal := admission.refusal(grant, self._gpus.get(grant.gpu_uuid), held):
             return refusal
@@ -83,19 +98,53 @@ class Leases:
             for executor in lease.executors.values():
                 self.end_executor(lease, executor)
             lease.ledger.remove()
+            if lease.parked:
+                self._folder.remove(lease.grant.secret, lease.parked.executors)
+                with suppress(OSError):  # the controller revokes it again
+                    self._write_parked()
             self.changed.set()
             self.save()
 
-    def start_executor(self, lease: Lease, window: int, end: RingEnd) -> Executor:
+    def park(self, lease: Lease, executors: list[str], was_unheard: bool) -> None:
+        if lease.id not in self._leases:
+            raise PoolError("its lease has ended")
+        lease.parked = ParkedLease(lease.grant, executors, lease.ledger.held(), was_unheard)
+        try:
+            self._write_parked()
+        except OSError as error:
+            lease.parked = None
+            raise PoolError(f"the node cannot write to its state folder ({error.strerror})") from None
+        log.info("lease %s: parked%s", lease.id, ", as its holder is silent" if was_unheard else "")
+        self.changed.set()
+        self.save()
+
+    def start_executor(self, lease: Lease, window: int, end: RingEnd, resumes: bool = False) -> Executor:
+        if lease.parked:
+            raise PoolError("it is parked")
+        if (gpu := self._gpus.get(lease.grant.gpu_uuid)) is None:
+            raise PoolError("the leased GPU is no longer on its node. Run the program again.")
+        return self._start(
+            lease,
+            lambda name, slot: self._spawner.executor(
+                name, lease.grant, gpu, window, end, lease.ledger, slot, resumes
+            ),
+        )
+
+    def start_player(self, lease: Lease, secret: str, executor: str, is_trial: bool = False) -> Executor:
+        file = self._folder.open(secret, executor)
+        try:
+            return self._start(lease, lambda name, _: self._spawner.player(name, lease.grant, file, is_trial))
+        finally:
+            os.close(file)
+
+    def _start(self, lease: Lease, spawn: Callable[[str, int], Process]) -> Executor:
         taken = {executor.slot for executor in lease.executors.values()}
         slot = next((slot for slot in SLOTS if slot not in taken), None)
         if slot is None:
             raise PoolError(f"a session may use a GPU from {len(SLOTS)} processes at once, and no more.")
-        if (gpu := self._gpus.get(lease.grant.gpu_uuid)) is None:
-            raise PoolError("the leased GPU is no longer on its node. Run the program again.")
         name = secrets.token_hex(8)
         try:
-            process = self._spawner.executor(name, lease.grant, gpu, window, end, lease.ledger, slot)
+            process = spawn(name, slot)
         except OSError:
             self._remove_files(name)
             raise
@@ -115,16 +164,19 @@ class Leases:
     async def end_executor_and_wait(self, lease: Lease, executor: Executor) -> None:
         """Returns once its memory counts against the lease no more."""
         self.end_executor(lease, executor)
-        await asyncio.wait([self._clearing[executor]], timeout=EXIT_SECONDS)
+        if clearing := self._clearing.get(executor):
+            await asyncio.wait([clearing], timeout=EXIT_SECONDS)
 
     async def watch(self) -> None:
         """Ends executors that have lost a process, and leases that nobody uses."""
         while True:
-            for lease in self:
-                for executor in lease.executors.values():
+            for lease in list(self._leases.values()):
+                for executor in list(lease.executors.values()):
                     if not executor.working():
                         self.end_executor(lease, executor)
-                idle = all(executor.ended for executor in lease.executors.values())
+                    elif executor.transfer and executor.transfer.is_abandoned():
+                        await executor.close_transfer()
+                idle = not lease.parked and all(executor.ended for executor in lease.executors.values())
                 if idle and time.monotonic() - lease.last_used > self._grace:
                     self.end(lease.id, f"its holder was silent for {self._grace:g} s")
             await asyncio.sleep(WATCH_SECONDS)
@@ -148,6 +200,9 @@ class Leases:
         ]
         self._state.save()
 
+    def _write_parked(self) -> None:
+        self._folder.save([lease.parked for lease in self._leases.values() if lease.parked])
+
     def _adopt(self, records: list[LeaseRecord]) -> None:
         in_use = set()
         for record in records:
@@ -156,6 +211,17 @@ class Leases:
             lease = self._leases[record.grant.lease] = Lease(record.grant, ledger, executors)
             in_use |= {ledger.path, *map(self._state.commands_socket, executors)}
             log.info("lease %s: adopted, with %d executors", lease.id, len(lease.working_executors()))
+        for parked in self._folder.load():
+            grant = parked.grant
+            if grant.lease not in self._leases:
+                self._leases[grant.lease] = Lease(
+                    grant, Ledger(self._state.ledger(grant.lease), grant.memory)
+                )
+            lease = self._leases[grant.lease]
+            lease.parked = parked
+            in_use.add(lease.ledger.path)
+            for executor in lease.executors.values():  # the agent before died as it ended them
+                self.end_executor(lease, executor)
         self._state.clear_leftovers(in_use)
 
     async def _clear_away(self, lease: Lease, executor: Executor) -> None:

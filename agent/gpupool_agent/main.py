@@ -22,6 +22,8 @@ from gpupool_agent.module_cache import keep_trimming
 from gpupool_agent.network import WILDCARDS
 from gpupool_agent.nvml import NvmlInventory
 from gpupool_agent.options import Options, parse_options
+from gpupool_agent.park_folder import ParkFolder
+from gpupool_agent.parking import Parking
 from gpupool_agent.remote_port import RemotePort
 from gpupool_agent.requests import Requests
 from gpupool_agent.self_test.schedule import SelfTests
@@ -60,10 +62,14 @@ async def _run(options: Options, resources: ExitStack) -> None:
     libraries = Inventory(options.libraries, state.catalogue, for_other_users=options.first_uid is not None)
     libraries.refresh()
     spawner = Spawner(options, state, membership.advertised)
-    leases = Leases(state, spawner, gpus, options.grace)
+    park_folder = ParkFolder(
+        options.park_folder, state.keys.public_key, state.path / "private" / "parked.json"
+    )
+    leases = Leases(state, spawner, gpus, options.grace, park_folder)
+    parking = Parking(options, state, leases, park_folder)
     leases.save()
     meter = nvml or CpuMeter(gpus[0], leases)
-    requests = Requests(options.name, state, leases, spawner, meter.readings)
+    requests = Requests(options, state, leases, spawner, parking, meter.readings)
     self_tests = SelfTests(state, leases, meter.readings, at_start=not options.no_self_test)
 
     def report() -> Report:
@@ -71,7 +77,14 @@ async def _run(options: Options, resources: ExitStack) -> None:
         readings = self_tests.readings()
         proof = state.keys.local_proof
         return Report(
-            membership.advertised, remote.number, proof, readings, held, PROTOCOL, libraries.reports
+            membership.advertised,
+            remote.number,
+            proof,
+            readings,
+            held,
+            PROTOCOL,
+            libraries.reports,
+            leases.parked_memory(),
         )
 
     uplink = Uplink(context, options, state, membership, leases, report, self_tests.ask)
@@ -89,7 +102,7 @@ async def _run(options: Options, resources: ExitStack) -> None:
     try:
         async with asyncio.TaskGroup() as group:
             parts = (remote.serve(requests), local.serve(requests), leases.watch(), uplink.run(), announce())
-            chores = (self_tests.run(), libraries.watch(), keep_trimming(state.cache))
+            chores = (parking.watch(), self_tests.run(), libraries.watch(), keep_trimming(state.cache))
             tasks = [group.create_task(part) for part in (*parts, *chores)]
             await stop.wait()
             for task in tasks:
@@ -98,7 +111,7 @@ async def _run(options: Options, resources: ExitStack) -> None:
         raise errors.exceptions[0] from None
     finally:
         if options.stop_sessions_on_exit:
-            for lease in leases:
+            for lease in (*leases, *leases.parked()):
                 leases.end(lease.id, "the agent is stopping")
         await leases.settle()
 

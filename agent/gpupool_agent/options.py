@@ -11,10 +11,9 @@ from typing import NoReturn
 from gpupool.addresses import pool_url
 from gpupool.errors import PoolError
 from gpupool.home import SYSTEM_AGENT_SOCKET, home
+from gpupool.wire.leases import DEFAULT_KEEP_PARKED, DEFAULT_PARK_AFTER
 
 DEFAULT_GRACE = 30.0
-DEFAULT_PARK_AFTER = 60.0
-DEFAULT_KEEP_PARKED = 12 * 3600.0
 LONGEST_GRACE = 7 * 24 * 3600
 
 

@@ -1,5 +1,6 @@
 """Answers what lease holders ask (`gpupool.wire.leases`), whichever way it arrived."""
 
+import asyncio
 import logging
 import os
 import re
@@ -16,29 +17,36 @@ from gpupool.wire.leases import (
     Alive,
     CloseTransfer,
     Done,
+    ForgetParked,
     Identify,
     Identity,
     KeepAlive,
     LinkAddress,
     Opened,
+    OpenParking,
     OpenTransfer,
+    Park,
+    Parked,
     ReadFacts,
     ReadMemory,
     ReadSensors,
+    ReadTransfer,
     Refused,
     Release,
     Reply,
     Request,
     RunTransfer,
-    Sent,
     Started,
     StartExecutor,
+    StartPlayer,
     StopExecutor,
 )
 from gpupool.wire.nodes import GpuReport
 from gpupool_agent.admission import is_secret
 from gpupool_agent.executors import Executor
 from gpupool_agent.leases import Lease, Leases
+from gpupool_agent.options import Options
+from gpupool_agent.parking import Parking
 from gpupool_agent.readings import CardReader, lease_memory
 from gpupool_agent.spawner import RingEnd, Spawner, new_ring
 from gpupool_agent.state import StateFolder
@@ -56,13 +64,16 @@ _decoder: msgspec.json.Decoder[Request] = msgspec.json.Decoder(Request)
 class Requests:
     def __init__(
         self,
-        node: str,
+        options: Options,
         state: StateFolder,
         leases: Leases,
         spawner: Spawner,
+        parking: Parking,
         reports: Callable[[], list[GpuReport]],
     ) -> None:
-        self._node = node
+        self._node = options.name
+        self._patience = options.park_after, options.keep_parked
+        self._parking = parking
         self._state = state
         self._leases = leases
         self._spawner = spawner
@@ -93,21 +104,37 @@ class Requests:
             return self._no_such_lease()
         lease.last_used = time.monotonic()
         match request:
+            case KeepAlive() if lease.parked:
+                return Parked(lease.parked.executors, lease.parked.was_unheard)
             case KeepAlive():
                 return Alive([executor.id for executor in lease.working_executors()])
             case Release():
                 self._leases.end(lease.id, "its holder released it")
             case StartExecutor():
-                return await self._start_executor(lease, request.window, descriptors)
+                return await self._start_executor(lease, request, descriptors)
             case StopExecutor():
                 if executor := lease.executors.get(request.executor):
                     await self._leases.end_executor_and_wait(lease, executor)
             case OpenTransfer():
                 return await self._open_transfer(lease, _working_executor(lease, request.executor), request)
             case RunTransfer():
-                if transfer := _working_executor(lease, request.executor).transfer:
-                    return Sent(await transfer.run())
-                return Refused("this executor has no open transfer")
+                executor = _working_executor(lease, request.executor)
+                transfer = _transfer_of(executor)
+                if transfer.discard_file:
+                    return await self._parking.write(lease, executor, transfer)
+                return await transfer.run(request.most_bytes)
+            case ReadTransfer():
+                return _transfer_of(_working_executor(lease, request.executor)).progress
+            case OpenParking():
+                await self._parking.open(lease, _working_executor(lease, request.executor))
+                return Opened(None)
+            case Park():
+                await self._parking.keep(lease, request.executors)
+            case StartPlayer():
+                player = self._leases.start_player(lease, request.parked_secret, request.executor)
+                return Started(player.id, None, *self._patience)
+            case ForgetParked():
+                await asyncio.to_thread(self._parking.folder.remove, request.parked_secret, request.executors)
             case CloseTransfer():
                 if executor := lease.executors.get(request.executor):
                     await executor.close_transfer()
@@ -124,22 +151,33 @@ class Requests:
     async def _read_memory(self, lease: Lease) -> Reply:
         card = await self._cards.memory(lease)
         # Its ledger is closed if it has ended meanwhile.
-        return lease_memory(lease, card) if lease in self._leases else self._no_such_lease()
+        return (
+            lease_memory(lease, card)
+            if self._leases.find(lease.id, lease.grant.secret)
+            else self._no_such_lease()
+        )
 
     def _no_such_lease(self) -> Refused:
         return Refused(f"{self._node} holds no such lease: it has ended.", lease_unknown=True)
 
-    async def _start_executor(self, lease: Lease, window: int, descriptors: list[int] | None) -> Started:
+    async def _start_executor(
+        self, lease: Lease, request: StartExecutor, descriptors: list[int] | None
+    ) -> Started:
+        window, resumes = request.window, request.resumes
         if not 0 <= window < MAX_VGPUS:
             raise PoolError(f"there is no window {window}: a session has at most {MAX_VGPUS} vGPUs.")
-        if descriptors is not None:
-            return Started(self._leases.start_executor(lease, window, _local_end(descriptors)).id, None)
+        if descriptors is not None and not resumes:
+            return Started(
+                self._leases.start_executor(lease, window, _local_end(descriptors)).id, None, *self._patience
+            )
         with new_ring() as (executor_end, relay_end):
             # The executor first: it makes its CUDA context while the relay starts.
-            executor = self._leases.start_executor(lease, window, executor_end)
+            executor = self._leases.start_executor(lease, window, executor_end, resumes)
             try:
                 grant = lease.grant
-                relay, link = await self._spawner.relay(executor.id, grant, relay_end, "server", grant.secret)
+                relay, link = await self._spawner.relay(
+                    executor.id, grant, relay_end, "server", grant.secret, for_program=True, resumes=resumes
+                )
             except (PoolError, OSError):
                 self._leases.end_executor(lease, executor)
                 raise
@@ -151,27 +189,22 @@ class Requests:
             )
         executor.relay = relay
         self._leases.save()
-        return Started(executor.id, link)
+        return Started(executor.id, link, *self._patience)
 
     async def _open_transfer(self, lease: Lease, executor: Executor, request: OpenTransfer) -> Opened:
         if not is_secret(request.transfer_secret) or (request.dial and not _is_dialable(request.dial)):
             raise PoolError("the transfer's secret or address is malformed")
-        # Closing first ends the wait of an earlier request that still holds the lock.
-        await executor.close_transfer()
-        async with executor.opening:
-            await executor.close_transfer()
-            try:
-                return Opened(await self._connect_transfer(lease, executor, request))
-            except (PoolError, OSError):
-                await executor.close_transfer()
-                raise
+        async with executor.new_transfer():
+            return Opened(await self._connect_transfer(lease, executor, request))
 
     async def _connect_transfer(
         self, lease: Lease, executor: Executor, request: OpenTransfer
     ) -> LinkAddress | None:
         with new_ring() as (executor_end, relay_end):
             commands = self._state.commands_socket(executor.id)
-            transfer = executor.transfer = Transfer(commands, request.role, executor_end)
+            transfer = executor.transfer = Transfer(
+                commands, request.role, [executor_end.ring, executor_end.lifeline]
+            )
             # A GPU can take longer to start than a relay waits for its peer. So a relay that listens starts
             # once its executor is ready, and one that dials at once.
             if not request.dial:
@@ -199,6 +232,12 @@ def _working_executor(lease: Lease, name: str) -> Executor:
     if executor is None or not executor.working():
         raise PoolError("the executor has ended")
     return executor
+
+
+def _transfer_of(executor: Executor) -> Transfer:
+    if executor.transfer is None:
+        raise PoolError(BROKEN_OFF)
+    return executor.transfer
 
 
 def _local_end(descriptors: list[int]) -> RingEnd:

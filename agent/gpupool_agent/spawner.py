@@ -5,9 +5,10 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -62,12 +63,16 @@ class Spawner:
         self._advertised = advertised
 
     def executor(
-        self, name: str, grant: Grant, gpu: GpuReport, window: int, end: RingEnd, ledger: Ledger, slot: int
+        self,
+        name: str,
+        grant: Grant,
+        gpu: GpuReport,
+        window: int,
+        end: RingEnd,
+        ledger: Ledger,
+        slot: int,
+        resumes: bool,
     ) -> Process:
-        if not native.EXECUTOR.exists():
-            raise PoolError(
-                f"the node {self._options.name} lacks {native.EXECUTOR}. Reinstall gpupool there."
-            )
         driver = native.CPU_DRIVER if gpu.kind == "cpu" else "libcuda.so.1"
         environment = _clean_environment() | self._device_environment(grant, gpu, window)
         modules = self._cache(self._state.cache, f"{module_cache.PREFIX}{grant.user_id}", grant)
@@ -75,21 +80,35 @@ class Spawner:
             "GPUPOOL_LIBRARY_CATALOGUE": str(self._state.catalogue),
             "GPUPOOL_MODULE_CACHE": modules,
         }
+        descriptors = {"--ring": end.ring, "--lifeline": end.lifeline, "--ledger": ledger.fileno()}
+        if end.arena is not None:
+            descriptors["--arena"] = end.arena
+        arguments = ["--driver", driver, "--window", window, "--slot", slot, *["--resumes"] * resumes]
+        return self._start(name, grant, arguments, descriptors, environment)
+
+    def player(self, name: str, grant: Grant, file: int, is_trial: bool) -> Process:
+        """It needs no driver, so a drained node can run one."""
+        return self._start(name, grant, ["--trial"] * is_trial, {"--parked": file}, _clean_environment())
+
+    def _start(
+        self,
+        name: str,
+        grant: Grant,
+        arguments: Sequence[object],
+        descriptors: dict[str, int],
+        environment: dict[str, str],
+    ) -> Process:
+        if not native.EXECUTOR.exists():
+            raise PoolError(
+                f"the node {self._options.name} lacks {native.EXECUTOR}. Reinstall gpupool there."
+            )
         with (
             unix.listen(self._state.commands_socket(name)) as commands,
             self._state.log(name).open("ab") as log,
         ):
-            descriptors = {
-                "--ring": end.ring,
-                "--lifeline": end.lifeline,
-                "--commands": commands.fileno(),
-                "--ledger": ledger.fileno(),
-            }
-            if end.arena is not None:
-                descriptors["--arena"] = end.arena
-            arguments = {"--driver": driver, "--window": window, "--slot": slot, **descriptors}
+            descriptors = descriptors | {"--commands": commands.fileno()}
             child = subprocess.Popen(
-                [native.EXECUTOR, *(str(word) for pair in arguments.items() for word in pair)],
+                [native.EXECUTOR, *map(str, chain(arguments, *descriptors.items()))],
                 pass_fds=list(descriptors.values()),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -108,8 +127,12 @@ class Spawner:
         beside: Literal["caller", "server"],
         secret: str,
         dial: LinkAddress | None = None,
+        *,
+        for_program: bool = False,
+        resumes: bool = False,
     ) -> tuple[Process, LinkAddress | None]:
         """Starts a relay that dials, or else one that listens, with the address at which it does."""
+        grace, kept = self._options.grace, self._options.park_after + self._options.keep_parked
         with self._state.log(executor).open("ab") as log:
             relay = await asyncio.to_thread(
                 start_relay,
@@ -118,7 +141,8 @@ class Spawner:
                 beside=beside,
                 secret=bytes.fromhex(secret),
                 link=dial or Listen(self._options.listen, self._options.relay_ports),
-                silence_limit=self._options.grace,
+                silence_limit=kept if for_program else grace,
+                first_contact_limit=kept if resumes else grace,
                 stderr=log,
                 env=_clean_environment(),
                 **self._confinement(grant),

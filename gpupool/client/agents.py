@@ -14,7 +14,17 @@ from gpupool.home import agent_sockets
 from gpupool.wire import unix
 from gpupool.wire.api import Lease
 from gpupool.wire.endpoints import tcp_endpoint
-from gpupool.wire.leases import Identify, Identity, Refused, Reply, Request
+from gpupool.wire.leases import (
+    DEFAULT_KEEP_PARKED,
+    DEFAULT_PARK_AFTER,
+    Identify,
+    Identity,
+    Refused,
+    Reply,
+    Request,
+    Started,
+    StartExecutor,
+)
 from gpupool.wire.nodes import MAX_MESSAGE_BYTES
 
 T = TypeVar("T")
@@ -27,6 +37,10 @@ _BROKEN = zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED
 
 class LeaseEnded(PoolError):
     pass
+
+
+class AgentUnreachable(PoolError):
+    """So what it was asked may or may not have been done."""
 
 
 def _ask_here(path: Path, request: Request, descriptors: Sequence[int], timeout: float | None) -> bytes:
@@ -86,6 +100,7 @@ class Agent:
     def __init__(self, lease: Lease, own_socket: Path | None) -> None:
         self.lease = lease
         self._socket = own_socket if lease.local else None
+        self.park_after, self.keep_parked = DEFAULT_PARK_AFTER, DEFAULT_KEEP_PARKED
 
     @property
     def is_local(self) -> bool:
@@ -96,10 +111,17 @@ class Agent:
         """The first two fields of each request."""
         return self.lease.id, self.lease.secret
 
+    def start_executor(self, request: StartExecutor, descriptors: Sequence[int] = ()) -> Started:
+        started = self.ask(request, Started, descriptors)
+        if started.link is None and not descriptors:
+            raise PoolError(f"the agent of {self.lease.node} started no relay. Check its version.")
+        self.park_after, self.keep_parked = started.park_after, started.keep_parked
+        return started
+
     def ask(
         self,
         request: Request,
-        expected: type[T],
+        expected: type[T] | tuple[type[T], ...],
         descriptors: Sequence[int] = (),
         timeout: float | None = USUAL_SECONDS,
     ) -> T:
@@ -112,7 +134,7 @@ class Agent:
             reply = msgspec.json.decode(raw, type=Reply)
         except (OSError, msgspec.DecodeError) as error:
             place = self._socket or f"{lease.agent_host}:{lease.agent_port}"
-            raise PoolError(
+            raise AgentUnreachable(
                 f"the agent of {lease.node} cannot be reached at {place} ({error}). "
                 f"Check that it runs{'' if self._socket else ', and that no firewall blocks that port'}."
             ) from None

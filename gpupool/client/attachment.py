@@ -3,10 +3,11 @@
 import contextlib
 import enum
 import os
-import queue
 import select
 import socket
 import struct
+import threading
+import time
 from collections.abc import Callable, Sequence
 
 from gpupool.client.channel import Channel
@@ -14,8 +15,12 @@ from gpupool.errors import PoolError
 
 MESSAGE = struct.Struct("<II")
 WATCH_MS = 200
-# The shim gives up after 30 s by itself. This is for one that cannot answer, while others wait paused.
+# For a shim that cannot answer. It gives up a pause after 30 s by itself, while others may be waiting paused.
 PAUSE_PATIENCE_SECONDS = 45.0
+PREPARING_PATIENCE_SECONDS = 300.0
+SWITCH_PATIENCE_SECONDS = 10.0
+# A process's executor can be seen to end a moment before the process is.
+ENDING_SECONDS = 0.05
 
 
 class Say(enum.IntEnum):
@@ -24,26 +29,27 @@ class Say(enum.IntEnum):
     THRESHOLD = 3
     GO_ON = 4
     PAUSE = 5
-    PAUSED = 6
+    ANSWER = 6
     COMMIT = 7
     ABORT = 8
     IMAGE = 9
     EARLIER_UUIDS = 10
     VERSION = 11
+    PREPARE = 12
+    HOLDING = 13
+    WAKE = 14
+    LOST = 15
 
 
-# By the shim's PauseOutcome, of which zero is success.
-DESTINATION_UNUSABLE = 1
-PAUSE_REFUSALS = {
+# By the shim's Step, of which zero is success.
+REFUSALS = {
+    1: "the destination's executor could not take it",
     2: "the destination is another model of GPU",
     3: "its GPU work did not finish within 30 s",
     4: "its GPU has failed with a CUDA error",
     5: "the destination has no room for its managed or mapped memory",
+    6: "it was called off",
 }
-
-
-class DestinationUnusable(PoolError):
-    pass
 
 
 def first_saying(connection: socket.socket) -> int | None:
@@ -64,10 +70,10 @@ def hear_attach(connection: socket.socket, vgpu_count: int) -> tuple[int, int] |
     return None
 
 
-def say(connection: socket.socket, saying: Say, descriptors: Sequence[int] = ()) -> None:
+def say(connection: socket.socket, saying: Say, descriptors: Sequence[int] = (), value: int = 0) -> None:
     """A process that has ended is found out by whoever listens to it."""
     with contextlib.suppress(OSError):
-        socket.send_fds(connection, [MESSAGE.pack(saying, 0)], descriptors)
+        socket.send_fds(connection, [MESSAGE.pack(saying, value)], descriptors)
 
 
 class Attachment:
@@ -76,10 +82,15 @@ class Attachment:
         self.arena = arena
         self.channel = channel
         self.gone = False
-        self._answers_due = 0
-        self._pause_outcomes: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+        self.held_since: float | None = None  # by a move that is under way
+        # Each step is answered, in order, also if the move has been given up by then.
+        self._heard = threading.Condition()
+        self._asked = self._answered = self._answer = 0
+        self._is_pausing = False
 
-    def listen(self, on_threshold: Callable[[], None], on_loss: Callable[[str], None]) -> None:
+    def listen(
+        self, on_threshold: Callable[[], None], on_wake: Callable[[], None], on_loss: Callable[[str], None]
+    ) -> None:
         """Until the process ends."""
         sources = select.poll()
         sources.register(self.connection, select.POLLIN)
@@ -88,11 +99,16 @@ class Attachment:
                 readable = sources.poll(WATCH_MS)
                 if reason := self.loss():
                     on_loss(reason)
-                if readable and not self._take_message(on_threshold):
+                if readable and not self._take_message(on_threshold, on_wake):
                     return
         finally:
-            self.gone = True
-            self._pause_outcomes.put(None)
+            with self._heard:
+                self.gone = True
+                self._heard.notify_all()
+
+    def has_ended(self) -> bool:
+        with self._heard:
+            return self._heard.wait_for(lambda: self.gone, ENDING_SECONDS if self.held_since is None else 0)
 
     def loss(self) -> str | None:
         """Why the process has lost its executor, if it has."""
@@ -101,38 +117,67 @@ class Attachment:
         # A move replaces the channel before the old one ends.
         return reason if channel is self.channel and not self.gone else None
 
-    def _take_message(self, on_threshold: Callable[[], None]) -> bool:
+    def _take_message(self, on_threshold: Callable[[], None], on_wake: Callable[[], None]) -> bool:
         try:
             saying, value = MESSAGE.unpack(self.connection.recv(MESSAGE.size))
         except (OSError, struct.error):
             return False
-        if saying == Say.PAUSED:
-            self._pause_outcomes.put(value)
-        elif saying == Say.THRESHOLD:
+        with self._heard:
+            if saying == Say.ANSWER:
+                self._answered, self._answer = self._answered + 1, value
+                self._heard.notify_all()
+            elif saying == Say.HOLDING and self._is_pausing and self._answered + 1 == self._asked:
+                self.held_since = time.monotonic() - value / 1e6
+        if saying == Say.THRESHOLD:
             on_threshold()
+        elif saying == Say.WAKE:
+            on_wake()
         return True
 
-    def pause(self, next_channel: Channel) -> None:
-        """Returns once its calls are held and its GPU is idle."""
-        say(self.connection, Say.PAUSE, next_channel.descriptors)
-        self._answers_due += 1
-        outcome = None
-        while self._answers_due:  # all but the last are late ones, to moves that gave up
-            try:
-                outcome = self._pause_outcomes.get(timeout=PAUSE_PATIENCE_SECONDS)
-            except queue.Empty:
-                raise PoolError("a process of the program did not pause. Is it stopped?") from None
-            if outcome is None:
-                raise PoolError("the program ended")
-            self._answers_due -= 1
-        if outcome == DESTINATION_UNUSABLE:
-            raise DestinationUnusable("the destination's executor could not take it")
-        if outcome:
-            raise PoolError(PAUSE_REFUSALS[outcome])
+    def _ask(self, saying: Say, descriptors: Sequence[int] = (), value: int = 0) -> None:
+        with self._heard:
+            self._asked += 1
+            self._is_pausing = saying == Say.PAUSE
+            say(self.connection, saying, descriptors, value)
 
-    def commit(self, next_channel: Channel) -> None:
-        self.channel = next_channel
-        say(self.connection, Say.COMMIT)
+    def _await_answer(self, patience: float) -> int:
+        with self._heard:
+            asked = self._asked
+            if not self._heard.wait_for(lambda: self._answered >= asked or self.gone, patience):
+                raise PoolError("a process of the program did not pause. Is it stopped?")
+            if self._answered < asked:
+                raise PoolError("the program ended")
+            return self._answer
+
+    def prepare(self, next_channel: Channel | None, listing_ms: int) -> None:
+        """`await_step` has the answer. With no channel, it is to be parked."""
+        self._ask(Say.PREPARE, next_channel.descriptors if next_channel else (), listing_ms)
+
+    def await_step(self, patience: float = PREPARING_PATIENCE_SECONDS) -> None:
+        if outcome := self._await_answer(patience):
+            raise PoolError(REFUSALS.get(outcome, "a process of the program refused it"))
+
+    def pause(self) -> None:
+        """Returns once its calls are held and its GPU is idle."""
+        self._ask(Say.PAUSE)
+        self.await_step(PAUSE_PATIENCE_SECONDS)
+
+    def commit(self, next_channel: Channel | None) -> None:
+        self.channel = next_channel or self.channel
+        self._ask(Say.COMMIT)
+
+    def await_switch(self) -> float | None:
+        """The pause in milliseconds, by the shim's own clock, unless it fails to tell."""
+        with contextlib.suppress(PoolError):
+            return self._await_answer(SWITCH_PATIENCE_SECONDS) / 1000
+        return None
 
     def abort(self) -> None:
-        say(self.connection, Say.ABORT)
+        with self._heard:
+            self.held_since, self._is_pausing = None, False
+            say(self.connection, Say.ABORT)
+
+    def cut(self) -> None:
+        """Has its calls fail from here on, even if it is parked."""
+        say(self.connection, Say.LOST)
+        self.channel.cut()

@@ -11,11 +11,9 @@ import time
 from gpupool.client.agents import Agent
 from gpupool.errors import PoolError
 from gpupool.wire.leases import Done, Started, StartExecutor, StopExecutor
-from gpupool.wire.relay.process import start_relay
-from gpupool.wire.ring import create_ring, last_word
+from gpupool.wire.relay.process import Relay, start_relay
+from gpupool.wire.ring import create_ring, last_word, link_is_down
 
-# How long the link to a node may be down before the program is told. The agent has its own grace period.
-LINK_PATIENCE_SECONDS = 60.0
 GOODBYE_SECONDS = 1.0
 
 
@@ -31,7 +29,8 @@ class Channel:
         self.agent = agent
         self.ring = create_ring()
         self.lifeline, far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._relay: subprocess.Popen[bytes] | None = None
+        self.is_being_parked = False  # so that its executor's end is no loss
+        self._relay: Relay | None = None
         self._lock = threading.Lock()
         self._closed = False
         self._last_word = ""
@@ -45,19 +44,19 @@ class Channel:
 
     def _start(self, request: StartExecutor, far_end: int, arena: int) -> str:
         if self.agent.is_local:
-            return self.agent.ask(request, Started, [self.ring, far_end, arena]).executor
-        started = self.agent.ask(request, Started)
-        if started.link is None:
-            raise PoolError(f"the agent of {self.agent.lease.node} started no relay. Check its version.")
+            return self.agent.start_executor(request, [self.ring, far_end, arena]).executor
+        started = self.agent.start_executor(request)
+        assert started.link
         self._relay = start_relay(
             ring=self.ring,
             lifeline=far_end,
             beside="caller",
             secret=bytes.fromhex(self.agent.lease.secret),
             link=started.link,
-            silence_limit=LINK_PATIENCE_SECONDS,
+            silence_limit=None,  # see silence.py
+            may_be_redirected=True,
             delay_us=_added_delay_us(),
-        ).process
+        )
         return started.executor
 
     @property
@@ -65,10 +64,21 @@ class Channel:
         """What the shim needs."""
         return [self.ring, self.lifeline.fileno()]
 
+    def link_is_down(self) -> bool:
+        with self._lock:
+            return not self._closed and link_is_down(self.ring)
+
+    def redirect(self, agent: Agent, resumed: Started) -> None:
+        assert self._relay and resumed.link
+        self.started_at = time.monotonic()
+        self.executor, self.agent = resumed.executor, agent
+        with contextlib.suppress(OSError):  # a relay that has died is found out by its lifeline
+            self._relay.redirect(bytes.fromhex(agent.lease.secret), resumed.link)
+
     def why_it_ended(self) -> str | None:
         """None while it lives, and once it has been closed on purpose."""
         with self._lock:
-            if self._closed:
+            if self._closed or self.is_being_parked:
                 return None
             hang_ups = select.poll()
             hang_ups.register(self.lifeline, 0)
@@ -90,9 +100,8 @@ class Channel:
         self.cut()
         if self._relay:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._relay.wait(GOODBYE_SECONDS)
+                self._relay.process.wait(GOODBYE_SECONDS)
             self._relay.kill()
-            self._relay.wait()
         # The goodbye may not have got through. If this does not either, the agent's grace period ends it.
         with contextlib.suppress(PoolError):
             self.agent.ask(StopExecutor(*self.agent.proof, self.executor), Done, timeout=GOODBYE_SECONDS)

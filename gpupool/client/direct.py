@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from gpupool.client.agents import Agent
+from gpupool.client.agents import Agent, LeaseEnded
 from gpupool.client.minder import minding
 from gpupool.client.unreported import report_end
-from gpupool.client.vgpu import HeldLease
+from gpupool.client.vgpu import HeldLease, News
 from gpupool.client.warnings import warn
 from gpupool.wire.api import Placement, SessionEnd
 from gpupool.wire.http import ControlPlane
@@ -31,8 +31,8 @@ class DirectSession:
     def keep_alive(self, stop_program: Callable[[], None]) -> None:
         """Without its lease the program must go, since its GPU may now be promised to another."""
 
-        def take_news(lease: HeldLease, executors: list[str] | None, asked_at: float) -> None:
-            if executors is None:
+        def take_news(lease: HeldLease, news: News, asked_at: float) -> None:
+            if isinstance(news, LeaseEnded):
                 self._lose(lease, stop_program)
 
         for lease in self.leases:

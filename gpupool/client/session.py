@@ -8,26 +8,35 @@ import struct
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from gpupool.client import orders
-from gpupool.client.agents import Agent, LeaseEnded
+from gpupool.client.agents import Agent, AgentUnreachable, LeaseEnded
 from gpupool.client.attachment import Attachment, Say, first_saying, hear_attach, say
 from gpupool.client.channel import Channel
 from gpupool.client.earlier_uuids import EarlierUuids
+from gpupool.client.lease_watch import LeaseWatch
 from gpupool.client.libraries import tell_version
 from gpupool.client.managed import rewrite_image
 from gpupool.client.minder import minding
-from gpupool.client.move import move
+from gpupool.client.moves.attempt import Attempt
+from gpupool.client.moves.move import move
+from gpupool.client.moves.park import park
+from gpupool.client.moves.reports import reporting
+from gpupool.client.moves.resume import resume
+from gpupool.client.moves.waking import keep_waking
 from gpupool.client.unreported import report_end
 from gpupool.client.vgpu import HeldLease, Vgpu
 from gpupool.client.warnings import warn
 from gpupool.errors import PoolError
 from gpupool.wire.api import MAX_VGPUS, MoveOrder, MoveResult, Placement, SessionEnd
 from gpupool.wire.http import ControlPlane
+from gpupool.wire.leases import Parked
 from gpupool.wire.ring import shared_file
 
 _PEER = struct.Struct("iII")  # pid, uid, gid
+RESUMED_POLL_SECONDS = 0.05
 
 
 def _in_background(work: Callable[..., None], *arguments: object) -> None:
@@ -45,6 +54,7 @@ class Session:
         self.socket_name = f"gpupool-{secrets.token_hex(12)}"
         self.has_failed_the_program = False
         self._earlier_uuids = EarlierUuids()
+        self._watch = LeaseWatch(pool, self.vgpus, self._lose)
         self._over = threading.Event()
         self._ending = threading.Lock()
         # The shims count launches here, so that --switch-threshold counts those of all processes.
@@ -55,7 +65,8 @@ class Session:
 
     def serve(self) -> None:
         for vgpu in self.vgpus:
-            vgpu.lease.keep_alive(self._take_news)
+            vgpu.lease.keep_alive(self._watch.take_news)
+            _in_background(keep_waking, self._pool, self._id, vgpu, self._lose, self._over)
         _in_background(self._accept)
         _in_background(orders.follow_orders, self._pool, self._id, self._carry_out, self._over)
 
@@ -86,24 +97,10 @@ class Session:
                 warn(warning)
             for vgpu in self.vgpus:
                 for attachment in list(vgpu.attachments):
-                    attachment.channel.cut()
+                    attachment.cut()
             report_end(self._pool, self._id, end)
             for vgpu in self.vgpus:
                 vgpu.lease.release()
-
-    def _take_news(self, lease: HeldLease, executors: list[str] | None, asked_at: float) -> None:
-        """A relay that is killed says no goodbye, but its agent knows."""
-        channels = list(lease.opened_by_a_move)
-        for vgpu in self.vgpus:
-            if vgpu.lease is not lease:
-                continue
-            channels += [attachment.channel for attachment in list(vgpu.attachments) if not attachment.gone]
-            if executors is None:
-                self._lose(vgpu, "its node has ended the lease")
-        for channel in channels:
-            known = channel.agent is lease.agent and channel.started_at < asked_at
-            if known and channel.executor not in (executors or ()):
-                channel.cut()
 
     def _accept(self) -> None:
         while True:
@@ -138,25 +135,41 @@ class Session:
                 os.close(arena)
 
     def _attach(self, vgpu: Vgpu, connection: socket.socket, arena: int) -> Attachment | None:
-        with vgpu.changing:
-            if self._over.is_set():
-                return None
-            try:
-                channel = Channel(vgpu.lease.agent, vgpu.number, arena)
-            except LeaseEnded as error:
-                self._lose(vgpu, str(error))
-                return None
-            except (PoolError, OSError) as error:  # the processes that have executors carry on
-                self.has_failed_the_program = True
-                warn(f"a process of the program cannot have {vgpu.gpu}: {error}")
-                return None
-            vgpu.attachments.append(Attachment(connection, arena, channel))
-            say(connection, Say.CHANNEL, [*channel.descriptors, self._launch_counts])
-            return vgpu.attachments[-1]
+        while not self._over.is_set():
+            with vgpu.changing:
+                try:
+                    if channel := self._open_channel(vgpu, arena):
+                        vgpu.attachments.append(Attachment(connection, arena, channel))
+                        say(connection, Say.CHANNEL, [*channel.descriptors, self._launch_counts])
+                        return vgpu.attachments[-1]
+                except (PoolError, OSError) as error:  # the processes that have executors carry on
+                    self.has_failed_the_program = True
+                    warn(f"a process of the program cannot have {vgpu.gpu}: {error}")
+                    return None
+            vgpu.wake()
+            self._over.wait(RESUMED_POLL_SECONDS)
+        return None
+
+    def _open_channel(self, vgpu: Vgpu, arena: int) -> Channel | None:
+        """None while the vGPU is parked."""
+        try:
+            return None if vgpu.parking else Channel(vgpu.lease.agent, vgpu.number, arena)
+        except LeaseEnded as error:
+            self._watch.take_news(vgpu.lease, error, time.monotonic())
+            return None
+        except AgentUnreachable:
+            if not self._watch.is_cut_off(vgpu):
+                raise
+            return None
+        except PoolError:
+            if not isinstance(vgpu.lease.check(), Parked):
+                raise
+            return None
 
     def _attend(self, vgpu: Vgpu, attachment: Attachment) -> None:
         attachment.listen(
             on_threshold=lambda: _in_background(self._go_home, vgpu, attachment),
+            on_wake=vgpu.wake,
             on_loss=lambda reason: self._lose(vgpu, reason),
         )
         attachment.channel.cut()  # frees its GPU memory now, even if a move is under way
@@ -165,11 +178,17 @@ class Session:
         attachment.channel.close()
 
     def _carry_out(self, order: MoveOrder) -> tuple[MoveResult, Callable[[], None]]:
-        vgpu, destination = self.vgpus[order.vgpu], HeldLease(Agent(order.lease, self._own_agent))
-        source = vgpu.lease
-        destination.keep_alive(self._take_news)
-        self._earlier_uuids.note(vgpu)
-        result = move(vgpu, destination)
+        vgpu = self.vgpus[order.vgpu]
+        source, attempt = vgpu.lease, Attempt(order, vgpu)
+        with reporting(self._pool, attempt):
+            if order.lease is None:
+                self._earlier_uuids.note(vgpu)
+                return attempt.run(park), lambda: None
+            destination = HeldLease(Agent(order.lease, self._own_agent))
+            destination.keep_alive(self._watch.take_news)
+            if order.kind == "move":
+                self._earlier_uuids.note(vgpu)
+            result = attempt.run(partial(move if order.kind == "move" else resume, destination=destination))
         return result, (source if result.state == "done" else destination).release
 
     def _go_home(self, vgpu: Vgpu, attachment: Attachment) -> None:

@@ -10,13 +10,16 @@ from gpupool.client.agents import Agent, LeaseEnded
 from gpupool.client.attachment import Attachment
 from gpupool.client.channel import Channel
 from gpupool.errors import PoolError
-from gpupool.wire.leases import Alive, Done, KeepAlive, Release
+from gpupool.wire.leases import Alive, Done, KeepAlive, Parked, Release
 
 KEEP_ALIVE_SECONDS = 1.0
 RELEASE_SECONDS = 2.0
+FIRST_AVOIDANCE_SECONDS = 2.0
+LONGEST_AVOIDANCE_SECONDS = 300.0
 
-# Takes the executors that the agent had at some time after the given one; None if the lease has ended.
-OnNews = Callable[["HeldLease", list[str] | None, float], None]
+# How the lease stood at some time after the given one, or why that could not be learnt.
+News = Alive | Parked | PoolError
+OnNews = Callable[["HeldLease", News, float], None]
 
 
 class HeldLease:
@@ -25,23 +28,23 @@ class HeldLease:
         self.opened_by_a_move: list[Channel] = []
         self._released = threading.Event()
 
-    def check(self) -> list[str]:
-        """Proves that the agent can be reached, and returns the lease's executors."""
-        return self.agent.ask(KeepAlive(*self.agent.proof), Alive).executors
+    def check(self) -> Alive | Parked:
+        """Proves that the agent can be reached."""
+        expected: tuple[type[Alive | Parked], ...] = (Alive, Parked)
+        return self.agent.ask(KeepAlive(*self.agent.proof), expected)
 
     def keep_alive(self, on_news: OnNews) -> None:
         threading.Thread(target=self._keep_alive, args=(on_news,), daemon=True).start()
 
     def _keep_alive(self, on_news: OnNews) -> None:
-        while not self._released.wait(KEEP_ALIVE_SECONDS):
+        news: News | None = None
+        while not isinstance(news, LeaseEnded) and not self._released.wait(KEEP_ALIVE_SECONDS):
             asked_at = time.monotonic()
             try:
-                on_news(self, self.check(), asked_at)
-            except LeaseEnded:
-                on_news(self, None, asked_at)
-                return
-            except PoolError:
-                continue  # the agent is not on the data path, so the program runs on without it
+                news = self.check()
+            except PoolError as error:
+                news = error
+            on_news(self, news, asked_at)
 
     def release(self) -> None:
         self._released.set()
@@ -50,6 +53,28 @@ class HeldLease:
 
 
 @dataclass
+class Parking:
+    """One stay on disk. The vGPU's lease is then that of the node which holds the files."""
+
+    executors: list[str]
+    was_unheard: bool = False  # the agent did it, and the shims know nothing of it
+    is_needed: bool = False
+    needs_its_node: bool = False  # a destination could not read the files itself
+    last_failure: str | None = None
+    final_failure: str | None = None
+    _avoided: dict[str, tuple[float, float]] = field(default_factory=dict)  # since when, and for how long
+
+    def note_failure(self, gpu: str, reason: str, is_final: bool) -> None:
+        _, before = self._avoided.get(gpu, (0, FIRST_AVOIDANCE_SECONDS / 2))
+        self._avoided = self._avoided | {gpu: (time.monotonic(), min(2 * before, LONGEST_AVOIDANCE_SECONDS))}
+        self.last_failure = f"on {gpu}, {reason}"
+        self.final_failure = reason if is_final else None
+
+    def places_to_avoid(self) -> list[str]:
+        return [gpu for gpu, (since, span) in self._avoided.items() if time.monotonic() < since + span]
+
+
+@dataclass(eq=False)
 class Vgpu:
     number: int
     lease: HeldLease
@@ -58,7 +83,14 @@ class Vgpu:
     changing: threading.Lock = field(default_factory=threading.Lock)
     # Since when --switch-threshold has held the program, if it does.
     held_since: float | None = None
+    parking: Parking | None = None
+    is_called: threading.Event = field(default_factory=threading.Event)
 
     @property
     def gpu(self) -> str:
         return self.lease.agent.lease.gpu
+
+    def wake(self) -> None:
+        if parking := self.parking:
+            parking.is_needed = True
+            self.is_called.set()

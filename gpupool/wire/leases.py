@@ -8,6 +8,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+DEFAULT_PARK_AFTER = 60.0
+DEFAULT_KEEP_PARKED = 12 * 3600.0
+
 
 class Identify(Struct, tag=True):
     """UNIX socket only. Answered with an `Identity`."""
@@ -24,7 +27,7 @@ class LeaseRequest(Struct, tag=True):
 
 
 class KeepAlive(LeaseRequest):
-    """Answered with `Alive`. A lease with no executor and no keep-alive ends after the grace period."""
+    """Answered with `Alive` or `Parked`. Without these, a lease with no executor ends after a while."""
 
 
 class Release(LeaseRequest):
@@ -39,6 +42,7 @@ class StartExecutor(LeaseRequest):
     """
 
     window: int  # the vGPU's number, which fixes its address window
+    resumes: bool = False  # the conversation of a client that was parked unheard. It always gets a relay
 
 
 class StopExecutor(LeaseRequest):
@@ -62,9 +66,42 @@ class OpenTransfer(LeaseRequest):
 
 
 class RunTransfer(LeaseRequest):
-    """Has the sender write out its vGPU. Answered with `Sent` once the receiver has checked it."""
+    """Has the sender send what the receiver lacks. Answered with `Sent` once that has arrived."""
 
     executor: str
+    most_bytes: int | None = None  # None: the program is paused, and this is the last round
+
+
+class ReadTransfer(LeaseRequest):
+    """Answered with `Progress`."""
+
+    executor: str
+
+
+class OpenParking(LeaseRequest):
+    """Opens a transfer to a file, which closing it deletes. Answered with `Opened`."""
+
+    executor: str
+
+
+class Park(LeaseRequest):
+    """Keeps these executors' files, ends the lease's processes and frees its GPU. Answered with `Done`."""
+
+    executors: list[str]
+
+
+class StartPlayer(LeaseRequest):
+    """Starts a process that can send a parked file, as an executor would. Answered with `Started`."""
+
+    parked_secret: str  # of the lease that was parked, perhaps on another node that shares the folder
+    executor: str
+
+
+class ForgetParked(LeaseRequest):
+    """Deletes those files, if this node sees them. Answered with `Done`."""
+
+    parked_secret: str
+    executors: list[str]
 
 
 class CloseTransfer(LeaseRequest):
@@ -104,9 +141,17 @@ class Alive(Struct, tag=True):
     executors: list[str]
 
 
+class Parked(Struct, tag=True):
+    executors: list[str]
+    was_unheard: bool  # the agent did it, because the client was silent
+
+
 class Started(Struct, tag=True):
     executor: str
     link: LinkAddress | None
+    # The node's settings, in seconds.
+    park_after: float = DEFAULT_PARK_AFTER
+    keep_parked: float = DEFAULT_KEEP_PARKED
 
 
 class Opened(Struct, tag=True):
@@ -114,7 +159,19 @@ class Opened(Struct, tag=True):
 
 
 class Sent(Struct, tag=True):
+    bytes: int  # in all, so far
+    # Of this round, unless it was the last:
+    due: int = 0  # differed from the receiver's as it began
+    changed: int = 0  # since the round before
+    unhashed: int = 0  # left for the last
+    objects_ms: float = 0
+    survey_ms: float = 0
+    sending_ms: float = 0
+
+
+class Progress(Struct, tag=True):
     bytes: int
+    due: int
 
 
 class Done(Struct, tag=True):
@@ -134,9 +191,14 @@ Request = (
     | StopExecutor
     | OpenTransfer
     | RunTransfer
+    | ReadTransfer
     | CloseTransfer
+    | OpenParking
+    | Park
+    | StartPlayer
+    | ForgetParked
     | ReadFacts
     | ReadSensors
     | ReadMemory
 )
-Reply = Identity | Alive | Started | Opened | Sent | Readings | MemoryUse | Done | Refused
+Reply = Identity | Alive | Parked | Started | Opened | Sent | Progress | Readings | MemoryUse | Done | Refused

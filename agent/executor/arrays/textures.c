@@ -116,15 +116,12 @@ void textures_orphan(const Object *array) {
   }
 }
 
-static CUresult send_texture(Departure *departure, const Object *texture) {
+static void gather_texture(Caller *outbox, const Object *texture) {
   TextureOrder order = *order_of(texture);
   CUdeviceptr *address = resource_address(&order.resource);
   if (address && check_start(&(CUdeviceptr){*address})) order.is_orphan = true;
   order.wanted = (uint64_t)texture->real;
-  CUresult result = send_gpCreateTexture(&departure->destination, texture->id, order, NULL);
-  if (!result || result == LINK_LOST) return result;
-  return refuse(departure, "the destination cannot give its %s the same handle, %lu, which kernels use (%s)",
-                order.is_surface ? "surface" : "texture", order.wanted, error_name(result));
+  send_gpCreateTexture(outbox, texture->id, order, NULL);
 }
 
 static int by_handle(const void *left, const void *right) {
@@ -133,16 +130,15 @@ static int by_handle(const void *left, const void *right) {
 }
 
 // In order of handle, since that is how a fresh driver gives them out.
-CUresult textures_send(Departure *departure) {
+void textures_gather(Caller *outbox) {
   size_t count = 0;
   for (Object *object = journal.oldest; object; object = object->newer) count += object->kind == KIND_TEXTURE;
-  if (!count) return CUDA_SUCCESS;
+  if (!count) return;
   Object **textures = allocate(count * sizeof *textures), **next = textures;
   for (Object *object = journal.oldest; object; object = object->newer)
     if (object->kind == KIND_TEXTURE) *next++ = object;
   qsort(textures, count, sizeof *textures, by_handle);
-  CUresult result = CUDA_SUCCESS;
-  for (size_t i = 0; i < count && !result; i++) result = send_texture(departure, textures[i]);
+  for (size_t i = 0; i < count; i++) gather_texture(outbox, textures[i]);
   free(textures);
-  return result ? result : send_gpDropPlaceholders(&departure->destination);
+  send_gpDropPlaceholders(outbox);
 }

@@ -9,6 +9,7 @@
 #include "libraries.h"
 #include "objects.h"
 #include "process.h"
+#include "rehearsals.h"
 
 // The calling convention passes whole numbers and pointers in one sequence, and floating-point numbers in
 // another. A function ignores what is past its own, so one type does for all of them.
@@ -50,9 +51,17 @@ const MathsCall *call_checked(const void *record, size_t size) {
   return call;
 }
 
+CUresult replay_stream(CUstream *spare) {
+  static CUstream stream;
+  if (!stream) TRY(driver.cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, 0));
+  *spare = stream;
+  return CUDA_SUCCESS;
+}
+
 static CUresult find_stream(const Frame *frame, uint64_t id, CUstream *stream) {
   CUresult result = id < MAX_OBJECTS ? journal_find_stream(id, stream) : CUDA_ERROR_INVALID_HANDLE;
-  if (result && frame->replay) return *stream = frame->replay->spare_stream, CUDA_SUCCESS;
+  if (frame->replay && (result || frame->replay->only_spare_stream))
+    return *stream = frame->replay->spare_stream, CUDA_SUCCESS;
   return result;
 }
 
@@ -118,7 +127,7 @@ static bool has_handed_out_objects(const Frame *frame) {
   return !digests_equal(now, frame->objects_given);
 }
 
-static bool only_works(const MathsCall *call) {
+bool only_works(const MathsCall *call) {
   for (int i = 0; i < call->count; i++)
     if (call->arguments[i].effect || call->arguments[i].role == ROLE_NEW_OBJECT) return false;
   return call->manner >= RUN && !call->recording;
@@ -168,7 +177,7 @@ CUresult call_make(const MathsCall *call, size_t size, MathsAnswer *answer, cons
   *returned = 0;
   CUresult result = make(&frame, answer, returned);
   if (!result && answer) fill_answer(frame.call, *returned, answer);
-  if (!result && !(int)*returned && !only_works(call))
+  if (!result && !(int)*returned && !only_works(call) && !(replay && replay->leaves_no_history))
     objects_note(call, size, replay ? replay->times : 1, frame.created);
   free(frame.scratch);
   free(frame.call);
@@ -185,7 +194,7 @@ CUresult serve_gpQueueMaths(const void *record, size_t size) {
   const MathsCall *call = call_checked(record, size);
   uint64_t returned;
   TRY(call_make(call, size, NULL, NULL, &returned));
-  if (!(int)returned) return CUDA_SUCCESS;
+  if (!(int)returned) return rehearsals_note(call, size), CUDA_SUCCESS;
   TRY(driver.cuCtxSynchronize());  // a kernel's fault is the truer cause
   char status[32];
   snprintf(status, sizeof status, "status %d", (int)returned);

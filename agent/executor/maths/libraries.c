@@ -61,9 +61,13 @@ CUresult serve_gpSetVariable(unsigned which, const char *text) {
   return is_set ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+void *library_symbol(unsigned library, const char *name) {
+  return loaded[library].handle ? dlsym(loaded[library].handle, name) : NULL;
+}
+
 void *library_function(unsigned library, unsigned function) {
   void **known = &loaded[library].functions[function];
-  if (!*known && loaded[library].handle) *known = dlsym(loaded[library].handle, maths_functions[function]);
+  if (!*known) *known = library_symbol(library, maths_functions[function]);
   if (!*known)
     fprintf(stderr, "gpupool: this version of %s has no %s.\n", maths_libraries[library].title,
             maths_functions[function]);

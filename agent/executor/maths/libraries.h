@@ -5,3 +5,5 @@
 
 // Null, after a line for the program, if the library is not loaded or is of a version without the call.
 void *library_function(unsigned library, unsigned function);
+// The same, without the line.
+void *library_symbol(unsigned library, const char *name);

@@ -4,6 +4,7 @@
 
 #include "maths_tables.h"
 #include "process.h"
+#include "replay.h"
 
 // Past these, drawing a generator's numbers again would take minutes, or its history too much memory.
 #define MOST_RUNS 100000
@@ -30,9 +31,9 @@ static void append(Deed ***list, unsigned *count, Deed *deed) {
 }
 
 // A generator's deeds form a long chain, through the last need of each.
-static void release(Deed *deed) {
+void deed_release(Deed *deed) {
   for (Deed *next; deed && !--deed->users; deed = next) {
-    for (unsigned i = 0; i + 1 < deed->need_count; i++) release(deed->needs[i]);
+    for (unsigned i = 0; i + 1 < deed->need_count; i++) deed_release(deed->needs[i]);
     next = deed->need_count ? deed->needs[deed->need_count - 1] : NULL;
     *(deed->older ? &deed->older->newer : &oldest_deed) = deed->newer;
     *(deed->newer ? &deed->newer->older : &newest_deed) = deed->older;
@@ -44,13 +45,13 @@ static void release(Deed *deed) {
 }
 
 static void forget_settings(MathsObject *object) {
-  while (object->setting_count) release(object->settings[--object->setting_count]);
+  while (object->setting_count) deed_release(object->settings[--object->setting_count]);
 }
 
 void object_remove(MathsObject *object) {
   ranges_remove(&objects, &object->handle);
   forget_settings(object);
-  release(object->creation);
+  deed_release(object->creation);
   free(object->settings);
   free(object->lent);
   free(object);
@@ -83,8 +84,7 @@ static void note_needs(Deed *deed, const MathsObject *object, MathsEffect effect
   }
 }
 
-// With one user, which is the caller.
-static Deed *add_deed(const MathsCall *call, size_t size, uint64_t times) {
+Deed *deed_add(const MathsCall *call, size_t size, uint64_t times) {
   Deed *deed = allocate(sizeof *deed);
   *deed = (Deed){.older = newest_deed, .users = 1, .times = times, .size = size, .call = copy_of(call, size)};
   *(newest_deed ? &newest_deed->newer : &oldest_deed) = deed;
@@ -97,7 +97,7 @@ static void keep_setting(MathsObject *object, Deed *deed) {
   unsigned kept = 0;
   for (unsigned i = 0; i < object->setting_count; i++)
     if (replaces(deed, object->settings[i]))
-      release(object->settings[i]);
+      deed_release(object->settings[i]);
     else
       object->settings[kept++] = object->settings[i];
   object->setting_count = kept;
@@ -123,12 +123,12 @@ static void note_draw(MathsObject *generator, const MathsCall *call, size_t size
   if (is_unchanged && draws_alike(last->call, call)) {
     (deed = last)->times += times;
   } else {
-    deed = add_deed(call, size, times);
+    deed = deed_add(call, size, times);
     if (last)
       append(&deed->needs, &deed->need_count, last), deed->runs = last->runs, deed->drawn = last->drawn;
     deed->runs++;
     keep_setting(generator, deed);
-    release(deed);
+    deed_release(deed);
   }
   deed->drawn += times * (call->key + COST_OF_A_DRAW);
   if (deed->runs <= MOST_RUNS && deed->drawn <= MOST_DRAWN) return;
@@ -145,6 +145,7 @@ static void create(uint64_t handle, void *real, Deed *deed) {
 
 static void destroy(MathsObject *object, const MathsCall *call, size_t size) {
   Deed *creation = object->creation;
+  if (maths_farewells(creation)) send_gpReplayMaths(maths_farewells(creation), call, size, 1);
   forget_settings(object);
   if (creation->users > 1) creation->farewell = copy_of(call, creation->farewell_size = size);
   object_remove(object);
@@ -159,12 +160,12 @@ void objects_note(const MathsCall *call, size_t size, uint64_t times, void *crea
     if (argument->effect == EFFECT_ADVANCES) return note_draw(object, call, size, times);
     if (argument->effect == EFFECT_SPOILS) object->spoiled_by = maths_functions[call->function];
     if (argument->effect == EFFECT_SETS || argument->effect == EFFECT_BUILDS)
-      keep_setting(object, deed = deed ?: add_deed(call, size, 1));
+      keep_setting(object, deed = deed ?: deed_add(call, size, 1));
   }
   for (int i = 0; i < call->count; i++)
     if (call->arguments[i].role == ROLE_NEW_OBJECT) new_handle = call->arguments[i].value;
-  if (new_handle) create(new_handle, created, deed = deed ?: add_deed(call, size, 1));
-  release(deed);
+  if (new_handle) create(new_handle, created, deed = deed ?: deed_add(call, size, 1));
+  deed_release(deed);
 }
 
 static void look_for_spoiled(const Range *handle, void *found) {

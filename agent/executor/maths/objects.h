@@ -10,7 +10,9 @@ typedef struct Deed {
   struct Deed *older, *newer;
   unsigned users, need_count;
   struct Deed **needs;
-  uint64_t times;          // that it was done in a row
+  uint64_t times;       // that it was done in a row
+  uint64_t times_sent;  // to the destination of the move that is under way
+  bool is_rehearsal;
   uint64_t runs, drawn;    // of a generator so far: deeds, and a measure of what replaying them takes
   const char *spoiled_by;  // the call that left one of its arguments in a state that cannot be made again
   MathsCall *farewell;     // that destroyed what this created
@@ -30,6 +32,9 @@ typedef struct {
 
 extern Deed *oldest_deed;
 
+// With one user, which is the caller.
+Deed *deed_add(const MathsCall *call, size_t size, uint64_t times);
+void deed_release(Deed *deed);
 MathsObject *object_find(uint64_t handle);
 // After a call has succeeded. `created` is what the library gave for a new object or a recording.
 void objects_note(const MathsCall *call, size_t size, uint64_t times, void *created);

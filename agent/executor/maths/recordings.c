@@ -1,7 +1,7 @@
 #include "recordings.h"
 
 #include "driver.h"
-#include "objects.h"
+#include "replay.h"
 
 static MathsObject *find(uint64_t recording) {
   MathsObject *object = object_find(recording);
@@ -25,6 +25,7 @@ CUresult serve_gpLaunchRecording(uint64_t recording, CUstream stream) {
 CUresult serve_gpForgetRecording(uint64_t recording) {
   MathsObject *object = find(recording);
   if (!object) return CUDA_SUCCESS;
+  if (maths_farewells(object->creation)) send_gpForgetRecording(maths_farewells(object->creation), recording);
   if (object->executable) driver.cuGraphExecDestroy(object->executable);
   driver.cuGraphDestroy(object->real);
   object_remove(object);

@@ -1,8 +1,12 @@
-// Makes the libraries' objects again at a move's destination.
+// Makes the libraries' objects again at a move's destination. All of it needs the state's lock.
 #pragma once
-#include "departure.h"
+#include "moves/outbox.h"
+#include "objects.h"
 
-// Refuses the move if one of them cannot be.
-CUresult maths_check(Departure *departure);
-// After the journal, whose streams they name, and before the memory, to which a library may write.
-CUresult maths_send(Departure *departure);
+// Starts from a destination that has nothing, or stops.
+void maths_follow(bool follows, bool rehearses);
+// The calls that the destination has yet to make: after the journal's, whose streams they name, and before
+// the memory, to which a library may write. The last refuses the move if an object cannot be made again.
+CUresult maths_gather(Outbox *outbox, bool is_last);
+// Where the call that destroys an object goes, if the destination has it. Else null.
+Caller *maths_farewells(const Deed *creation);

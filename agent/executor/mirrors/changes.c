@@ -8,6 +8,7 @@
 #include "mirrors.h"
 #include "orders.h"
 #include "own_kernels.h"
+#include "senders.h"
 
 #define HASHES_SIZE (HASH_OF(1ULL << 47) - HASHES)
 // Fixed places leave those that the driver chooses, for module variables, the same in each executor.
@@ -21,6 +22,7 @@ typedef struct {
 } Stage;
 
 static Stage *const stage = (Stage *)STAGE;
+static size_t unfetched;  // bytes of the last harvest
 
 static CUresult launch(CUfunction kernel, uint64_t pages, void *order, size_t size) {
   void *packed[] = {EXTRA_BUFFER_POINTER, order, EXTRA_BUFFER_SIZE, &size, NULL};
@@ -103,6 +105,7 @@ CUresult serve_gpCollectChanges(uint64_t start, Harvest *harvest) {
   harvest->resume_at = stage->tally.missed ? ~stage->tally.missed : 0;
   size_t in_reply = harvest->count < PAGES_IN_A_REPLY ? harvest->count : PAGES_IN_A_REPLY;
   memcpy(harvest->first, stage->harvest, in_reply * sizeof(MirrorPage));
+  unfetched = (harvest->count - in_reply) * sizeof(MirrorPage);
   return CUDA_SUCCESS;
 }
 
@@ -110,7 +113,20 @@ CUresult serve_gpFetchChanges(uint64_t download, size_t size) {
   if (size > (MAX_HARVEST - PAGES_IN_A_REPLY) * sizeof(MirrorPage)) return CUDA_ERROR_INVALID_VALUE;
   TRY(changes_start());
   downloads_send(download, stage->harvest + PAGES_IN_A_REPLY, size);
+  unfetched = 0;
   return CUDA_SUCCESS;
 }
 
 CUresult serve_gpSettleMirrors(void) { return sweep_all((Sweep){0}); }
+
+CUresult changes_send_harvest(Caller *destination) {
+  return unfetched ? send_gpRestoreHarvest(destination, stage->harvest + PAGES_IN_A_REPLY, unfetched)
+                   : CUDA_SUCCESS;
+}
+
+CUresult serve_gpRestoreHarvest(const void *pages, size_t size) {
+  if (size > (MAX_HARVEST - PAGES_IN_A_REPLY) * sizeof(MirrorPage)) return CUDA_ERROR_INVALID_VALUE;
+  TRY(changes_start());
+  memcpy(stage->harvest + PAGES_IN_A_REPLY, pages, unfetched = size);
+  return CUDA_SUCCESS;
+}

@@ -25,6 +25,8 @@ static bool has_hashes[ADDRESS_SPACE / SPAN];
 
 bool mirrors_hold(uint64_t start, uint64_t size) { return ranges_holding(&mirrors, start, size); }
 
+const Range *mirror_at(uint64_t address) { return ranges_at(&mirrors, address); }
+
 bool mirror_is_on_host(uint64_t address) { return ((Mirror *)ranges_at(&mirrors, address))->on_host; }
 
 void mirrors_each(RangeVisitor *visit, void *argument) { ranges_each(&mirrors, visit, argument); }

@@ -31,7 +31,6 @@ AREA = Area(
             made=Out(),
         ),
         own("gpDestroyMipmap", WAITS, "CUmipmappedArray mipmap", mipmap=Destroys()),
-        own("gpDigestArrays", WAITS, "Digest key, Digest *digest", digest=Out()),
         # Surfaces too: the driver numbers both kinds together.
         own(
             "gpCreateTexture",

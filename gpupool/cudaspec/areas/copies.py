@@ -37,7 +37,7 @@ AREA = Area(
         own(
             "gpDownload",
             WAITS,
-            "uint64_t download, CUdeviceptr source, size_t size, CUstream stream",
+            "uint64_t download, CUdeviceptr source, size_t size, size_t offset, CUstream stream",
             source=Device("size"),
         ),
         own(

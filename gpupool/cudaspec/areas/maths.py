@@ -21,7 +21,7 @@ AREA = Area(
         own("gpLaunchRecording", QUEUED, "uint64_t recording, CUstream stream"),
         own("gpForgetRecording", QUEUED, "uint64_t recording"),
         own("gpReplayMaths", QUEUED, "const void *call, size_t size, uint64_t times", call=CALL),
-        own("gpEndMathsReplay", WAITS, "unsigned *function, int *status", function=Out(), status=Out()),
+        own("gpRehearseMaths", QUEUED, "const void *call, size_t size", call=CALL),
         own("gpEncodeTensorMap", WAITS, "TensorMapRecipe recipe, CUtensorMap *map", map=Out()),
     ],
     driver="cuTensorMapEncodeTiled",

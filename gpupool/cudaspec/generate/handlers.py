@@ -75,7 +75,8 @@ def _handler(call: Call) -> str:
             journalling.append(f"if (result) journal_remove({entry});")
             journalling.append(f"else journal_keep_creation({entry}, request->record);")
         elif isinstance(each.role, Destroys):
-            journalling.append(f"if (!result) journal_remove({entry});")
+            lines.append(f"object_is_going({entry});")
+            journalling.append(f"if (!result) object_has_gone({entry}, request->record);")
     if sets := call.row.sets:
         target = f"{sets.target}_object" if sets.target else "NULL"
         journalling.append(f"if (!result) journal_keep_setting({target}, {sets.key}, request->record);")
@@ -88,7 +89,7 @@ def _handler(call: Call) -> str:
 
 
 def source(calls: list[Call]) -> str:
-    headers = ["senders.h", "dispatch.h", "driver.h", "handlers.h", "memory.h"]
+    headers = ["senders.h", "dispatch.h", "driver.h", "handlers.h", "memory.h", "moves/objects.h"]
     entries = [f'[CALL_{call.name}] = {{"{call.name}", handle_{call.name}}},' for call in calls]
     table = block("const Handler handlers[CALL_COUNT] =", entries)
     return "\n".join([*(f'#include "{name}"' for name in headers), *map(_handler, calls), f"{table};", ""])

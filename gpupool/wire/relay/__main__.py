@@ -1,6 +1,8 @@
 """The relay's life: one epoch after another, until either neighbour ends or the peer stays away."""
 
 import contextlib
+import math
+import os
 import signal
 import socket
 import sys
@@ -13,32 +15,50 @@ from gpupool.wire.relay.epoch import Epoch, Mirror
 from gpupool.wire.relay.faults import Ended, LinkFault
 from gpupool.wire.relay.lane import call_lanes_io_thread
 from gpupool.wire.relay.meeting import Dialler, Listener
-from gpupool.wire.relay.process import Bound, Orders
+from gpupool.wire.relay.process import Bound, Orders, Redirection
 from gpupool.wire.ring import MAX_LAST_WORD, RelaySide, delay_arrivals
 
 FIRST_CONTACT_SECONDS = 8.0
 
 
-def carry(mirror: Mirror, meeting: Dialler | Listener, silence_limit: float) -> None:
-    patience = FIRST_CONTACT_SECONDS if isinstance(meeting, Dialler) else silence_limit
-    deadline = time.monotonic() + patience
+def _carry_epoch(mirror: Mirror, epoch: Epoch) -> None:
+    if mirror.side.set_link(0):  # else its executor is being parked
+        mirror.side.keep_company(call_lanes_io_thread())
+        epoch.run()
+
+
+def carry(mirror: Mirror, meeting: Dialler | Listener, orders: Orders) -> None:
+    heard_at = time.monotonic()
+    deadline = heard_at + (FIRST_CONTACT_SECONDS if orders.dial else orders.first_contact_limit)
     complaint = meeting.unreachable
     while time.monotonic() < deadline:
+        mirror.side.set_link(int(heard_at * 1e9))
         with contextlib.suppress(LinkFault):
             epoch = Epoch(mirror, *meeting.meet(mirror, deadline))
-            mirror.side.keep_company(call_lanes_io_thread())
             try:
-                epoch.run()
+                _carry_epoch(mirror, epoch)
             finally:
+                epoch.close()
                 if whole_at := epoch.last_heard_on_all_lanes():
-                    deadline = whole_at + silence_limit
-                    complaint = f"its link was silent for {silence_limit:g} s"
+                    heard_at = whole_at
+                    deadline = whole_at + (orders.silence_limit or math.inf)
+                    complaint = f"its link was silent for {orders.silence_limit or 0:g} s"
+        if isinstance(meeting, Dialler):
+            for redirection in _redirections():
+                meeting.redirect(redirection.secret, redirection.dial)
     raise Ended(complaint)
+
+
+def _redirections() -> list[Redirection]:
+    return [
+        msgspec.json.decode(line, type=Redirection) for line in (sys.stdin.buffer.read() or b"").splitlines()
+    ]
 
 
 def main() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the wrapper holds signals back for its own use
-    orders = msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)
+    orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
+    os.set_blocking(sys.stdin.fileno(), False)
     side = RelaySide(orders.ring, socket.socket(fileno=orders.lifeline), orders.beside_caller)
     delay_arrivals(orders.delay_us)
     meeting: Dialler | Listener
@@ -52,7 +72,7 @@ def main() -> None:
             return
         print(msgspec.json.encode(Bound(meeting.ports)).decode(), flush=True)
     try:
-        carry(Mirror(side), meeting, orders.silence_limit)
+        carry(Mirror(side), meeting, orders)
     except Ended as ended:
         with contextlib.suppress(OSError):
             side.lifeline.send(str(ended).encode()[:MAX_LAST_WORD])

@@ -27,6 +27,11 @@ class Mirror:
     side: RelaySide
     arrived: list[int] = field(default_factory=lambda: [0, 0])  # without a gap: records, bulk
 
+    def resume_point(self) -> list[int]:
+        """A ring that takes over from a parked one does not start from nothing."""
+        self.arrived[:] = map(max, self.arrived, (pipe.published() for pipe in self.side.incoming))
+        return self.arrived
+
 
 class Epoch:
     def __init__(self, mirror: Mirror, lanes: list[SealedLane], resume: tuple[int, int], dials: bool) -> None:
@@ -67,7 +72,10 @@ class Epoch:
             for thread, bell in zip(threads, self._bells, strict=True):
                 os.eventfd_write(bell, 1)
                 thread.join()
-                os.close(bell)
+
+    def close(self) -> None:
+        for bell in self._bells:
+            os.close(bell)
 
     def _run_call_lane(self) -> None:
         """Every microsecond here is paid twice by each wait, hence the local names."""

@@ -61,6 +61,9 @@ class Dialler:
             "Open the agent's --relay-ports in the firewall"
         )
 
+    def redirect(self, secret: bytes, address: LinkAddress) -> None:
+        self._secret, self._address = secret, address
+
     def meet(self, mirror: Mirror, deadline: float) -> Met:
         for socket in self._sockets:
             socket.close(linger=0)
@@ -72,7 +75,7 @@ class Dialler:
         lanes[0].send(own_random)
         randoms = own_random + bytes(self._next_frame(mirror, lanes[0], deadline))
         sealed = [SealedLane(lane, self._secret, randoms, n, dials=True) for n, lane in enumerate(lanes)]
-        sealed[0].send(HEADER.pack(RESUME, 0, *mirror.arrived))
+        sealed[0].send(HEADER.pack(RESUME, 0, *mirror.resume_point()))
         return sealed, _read_resume(sealed[0], self._next_frame(mirror, lanes[0], deadline)), True
 
     def _dial(self, number: int, identity: bytes) -> Socket:
@@ -136,7 +139,7 @@ class Listener:
                 pass
             if self._proven:
                 (sealed, resume), self._proven = self._proven, None
-                sealed[0].send(HEADER.pack(RESUME, 0, *mirror.arrived))
+                sealed[0].send(HEADER.pack(RESUME, 0, *mirror.resume_point()))
                 return sealed, resume, False
         raise LinkFault("no peer")
 

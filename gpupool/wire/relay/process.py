@@ -28,11 +28,19 @@ class Orders(msgspec.Struct):
     lifeline: int
     beside_caller: bool
     secret: bytes
-    silence_limit: float
+    silence_limit: float | None
+    first_contact_limit: float
     dial: LinkAddress | None = None
     bind_host: str = ""
     port_range: tuple[int, int] | None = None
     delay_us: int = 0
+
+
+class Redirection(msgspec.Struct):
+    """A later line for a relay that dials: where its ring's other end has been resumed."""
+
+    secret: bytes
+    dial: LinkAddress
 
 
 class Bound(msgspec.Struct):
@@ -47,6 +55,14 @@ class Relay:
     process: subprocess.Popen[bytes]
     ports: list[int]
 
+    def redirect(self, secret: bytes, address: LinkAddress) -> None:
+        assert self.process.stdin
+        self.process.stdin.write(msgspec.json.encode(Redirection(secret, address)) + b"\n")
+
+    def kill(self) -> None:
+        with self.process:
+            self.process.kill()
+
 
 def start_relay(
     *,
@@ -55,12 +71,16 @@ def start_relay(
     beside: Literal["caller", "server"],
     secret: bytes,
     link: Listen | LinkAddress,
-    silence_limit: float,
+    silence_limit: float | None,
+    first_contact_limit: float = 0,
+    may_be_redirected: bool = False,
     delay_us: int = 0,
     **popen_options: Any,
 ) -> Relay:
     """The relay ends when its lifeline closes, or when its peer is silent for `silence_limit` seconds."""
-    orders = Orders(ring, lifeline, beside == "caller", secret, silence_limit, delay_us=delay_us)
+    orders = Orders(
+        ring, lifeline, beside == "caller", secret, silence_limit, first_contact_limit, delay_us=delay_us
+    )
     if isinstance(link, Listen):
         orders.bind_host = link.bind_host
         orders.port_range = None if link.ports is None else (link.ports.start, link.ports.stop)
@@ -69,6 +89,7 @@ def start_relay(
     environment = popen_options.pop("env", os.environ)
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "gpupool.wire.relay"],
+        bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         pass_fds=(ring, lifeline),
@@ -77,8 +98,9 @@ def start_relay(
         **popen_options,
     )
     assert process.stdin and process.stdout
-    with process.stdin:
-        process.stdin.write(msgspec.json.encode(orders))
+    process.stdin.write(msgspec.json.encode(orders) + b"\n")
+    if not may_be_redirected:
+        process.stdin.close()
     with process.stdout:
         if orders.dial:
             return Relay(process, [])

@@ -22,6 +22,9 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "relay_pipe_stripe": (c_uint64, [c_void_p]),
     "relay_publish": (None, [c_void_p, c_uint64]),
     "relay_release": (None, [c_void_p, c_uint64]),
+    "relay_published": (c_uint64, [c_void_p]),
+    "relay_set_link": (c_bool, [c_void_p, c_uint64]),
+    "relay_link_down_since": (c_uint64, [c_int]),
     "relay_delay": (c_bool, [c_uint64]),
     "relay_close": (None, [c_void_p]),
     "relay_keep_company": (None, [c_void_p, c_int]),
@@ -52,6 +55,10 @@ def create_ring() -> int:
     return shared_file("gpupool-ring", _library().relay_ring_size())
 
 
+def link_is_down(ring: int) -> bool:
+    return bool(_library().relay_link_down_since(ring))
+
+
 def delay_arrivals(microseconds: int) -> None:
     """Adds this much to each round trip of this process's relay, for benchmarks and tests."""
     if microseconds and not _library().relay_delay(microseconds * 1000):
@@ -79,6 +86,7 @@ class Pipe:
         array = (ctypes.c_char * self.size).from_address(library.relay_pipe_data(pointer))
         self.data = memoryview(array).cast("B")
         self.publish = partial(library.relay_publish, pointer)
+        self.published = partial(library.relay_published, pointer)
         self.release = partial(library.relay_release, pointer)
 
 
@@ -98,4 +106,5 @@ class RelaySide:
         self.written, self.released = positions[:2], positions[2:]
         self.wait = partial(library.relay_wait, side)
         self.keep_company = partial(library.relay_keep_company, side)
+        self.set_link = partial(library.relay_set_link, side)
         self.close = partial(library.relay_close, side)

@@ -94,6 +94,7 @@ static void await_answer(Caller *caller, Exchange *exchange) {
 CUresult caller_exchange(Caller *caller, Exchange *exchange) {
   TRY(caller->failure);
   if (exchange->bytes_in.size > MAX_RECORD_SIZE - exchange->arguments.size) return CUDA_ERROR_INVALID_VALUE;
+  if (caller->divert) return caller->divert(caller, exchange);
   if (!exchange->waits) return send_record(caller, exchange) ? CUDA_SUCCESS : caller_fail(caller, LINK_LOST);
 
   if (caller->count_round_trip) caller->count_round_trip(exchange->name);

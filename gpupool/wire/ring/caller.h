@@ -35,8 +35,9 @@ typedef struct Exchange {
 // Takes what the device printed, for file descriptor 1 or 2.
 typedef void NoteReader(int descriptor, const char *text, size_t size);
 
-typedef struct {
+typedef struct Caller {
   Ring ring;
+  CUresult (*divert)(struct Caller *caller, const Exchange *exchange);  // if set, there is no ring
   NoteReader *read_note;
   void (*count_round_trip)(const char *call);  // may be null
   _Atomic CUresult failure;

@@ -59,6 +59,7 @@ typedef enum {
 #define ALIAS_BIT (1ULL << 63)
 #define ALIAS_OFFSET_BITS 40
 #define ALIAS_OF(variable) (ALIAS_BIT | (uint64_t)(variable) << ALIAS_OFFSET_BITS)
+#define ALIASED_OBJECT(alias) (((alias) & ~ALIAS_BIT) >> ALIAS_OFFSET_BITS)
 
 // The calls pipe: this, the call's arguments, then any run of bytes that it reads.
 typedef struct {
@@ -109,3 +110,4 @@ typedef struct {
 #include "records/maths.h"
 #include "records/mirrors.h"
 #include "records/modules.h"
+#include "records/moves.h"

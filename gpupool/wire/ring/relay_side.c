@@ -62,6 +62,21 @@ EXPORT void relay_release(Pipe *pipe, uint64_t position) { delayed_move(pipe->ta
 EXPORT bool relay_delay(uint64_t nanoseconds) { return delay_start(nanoseconds); }
 EXPORT void relay_close(RelaySide *side) { ring_close(&side->ring); }
 
+EXPORT uint64_t relay_published(Pipe *pipe) { return pipe->head->position; }
+
+// Zero is up. Fails while the ring is frozen.
+EXPORT bool relay_set_link(RelaySide *side, uint64_t down_since) {
+  uint64_t before = side->ring.header->link_down_since;
+  return before != LINK_FROZEN &&
+         atomic_compare_exchange_strong(&side->ring.header->link_down_since, &before, down_since);
+}
+
+EXPORT uint64_t relay_link_down_since(int memory) {
+  uint64_t since;
+  return pread(memory, &since, sizeof since, offsetof(RingHeader, link_down_since)) == sizeof since ? since
+                                                                                                    : 0;
+}
+
 // Waking an idle core is most of what ZeroMQ's I/O thread costs a frame. So the call lane's runs on
 // whichever core the relay is spinning on, and the relay gives way to it.
 EXPORT void relay_keep_company(RelaySide *side, int thread) {

@@ -21,11 +21,15 @@ typedef struct {
   _Atomic uint32_t bell;  // a futex
 } Cursor;
 
+// The executor is being parked, and the relay must leave the ring alone.
+#define LINK_FROZEN UINT64_MAX
+
 typedef struct {
   _Atomic uint32_t closed;
   _Atomic uint32_t relay_asleep;
-  Cursor heads[PIPE_COUNT];  // written up to here
-  Cursor tails[PIPE_COUNT];  // free to overwrite up to here
+  _Atomic uint64_t link_down_since;  // on the monotonic clock; zero while it is up, or if there is none
+  Cursor heads[PIPE_COUNT];          // written up to here
+  Cursor tails[PIPE_COUNT];          // free to overwrite up to here
 } RingHeader;
 
 typedef struct Ring Ring;

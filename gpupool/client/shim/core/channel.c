@@ -192,7 +192,7 @@ static CUresult download_through_ring(Channel *channel, Copy copy) {
   // No other call is dispatched during the copy, which keeps it in stream order. So the wait comes first.
   TRY(send_cuStreamSynchronize(caller, copy.stream));
   if (!(number = expect_download(channel, copy, 0))) return CUDA_ERROR_OUT_OF_MEMORY;
-  return send_gpDownload(caller, number, copy.device, copy.size, copy.stream);
+  return send_gpDownload(caller, number, copy.device, copy.size, 0, copy.stream);
 }
 
 CUresult channel_download(Channel *channel, Copy copy) {

@@ -15,7 +15,7 @@ static int arena = -1;
 static Space space;
 static Vgpu *adopted[MAX_VGPUS];
 static int adopted_count;
-// Turns at all of this, which a move takes before the gate. They come in order: each lasts a round trip, so
+// Turns at all of this, which never wait at a gate. They come in order: each lasts a round trip, so
 // with a plain mutex busy threads could keep a move out for ever.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t turn_ended = PTHREAD_COND_INITIALIZER;
@@ -52,19 +52,33 @@ static CUresult share(Channel *channel, Range pages) {
                                              : CUDA_SUCCESS;
 }
 
-CUresult pinned_share_all(Channel *channel) {
+static bool is_among(const Allocation *allocation, PinnedShare share) {
+  const Allocation *found =
+      share.count ? bsearch(allocation, share.all, share.count, sizeof *found, range_compare) : NULL;
+  return found && found->number == allocation->number;
+}
+
+CUresult pinned_share(Channel *channel, PinnedShare *shared) {
+  if (!channel->facts.shares_pinned_memory) return CUDA_SUCCESS;
   size_t count;
-  Allocation *all = address_list(&count);
-  CUresult result = all ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
-  for (size_t i = 0; i < count && !result; i++)
-    if (all[i].type == MEMORY_PINNED) result = share(channel, pages_of(all[i].range));
-  free(all);
+  PinnedShare now = {address_list(&count), 0};
+  CUresult result = now.all ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+  for (size_t i = 0; i < count; i++)
+    if (now.all[i].type == MEMORY_PINNED) now.all[now.count++] = now.all[i];
+  for (size_t i = 0; i < shared->count && !result; i++)
+    if (!is_among(&shared->all[i], now)) result = send_gpUnpin(&channel->caller, shared->all[i].range.start);
+  for (size_t i = 0; i < now.count && !result; i++)
+    if (!is_among(&now.all[i], *shared)) result = share(channel, pages_of(now.all[i].range));
+  free(shared->all);
+  *shared = now;
   return result;
 }
 
 CUresult pinned_adopt(Vgpu *vgpu) {
+  PinnedShare shared = {0};
   pinned_freeze();
-  CUresult result = pinned_share_all(vgpu->channel);
+  CUresult result = pinned_share(vgpu->channel, &shared);
+  free(shared.all);
   if (!result) adopted[adopted_count++] = vgpu;
   pinned_thaw();
   return result;
@@ -112,12 +126,10 @@ CUresult pinned_allocate(Context *context, size_t size, unsigned flags, void **a
 
 CUresult pinned_free(void *address) {
   Allocation freed;
+  TRY(address_remove((uint64_t)address, MEMORY_PINNED, &freed));
+  mirrors_remove(freed.range.start);
   pinned_freeze();
-  CUresult result = address_remove((uint64_t)address, MEMORY_PINNED, &freed);
-  if (!result) {
-    mirrors_remove(freed.range.start);
-    discard(freed.range);
-  }
+  discard(freed.range);
   pinned_thaw();
-  return result;
+  return CUDA_SUCCESS;
 }

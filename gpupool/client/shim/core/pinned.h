@@ -13,4 +13,11 @@ CUresult pinned_adopt(Vgpu *vgpu);
 // None is allocated or freed between these two, so that a move can share it with the next executor.
 void pinned_freeze(void);
 void pinned_thaw(void);
-CUresult pinned_share_all(Channel *channel);
+
+typedef struct {
+  Allocation *all;  // to be freed
+  size_t count;
+} PinnedShare;
+
+// Brings what a channel has been given up to date. Unless it is frozen, there may be more to do afterwards.
+CUresult pinned_share(Channel *channel, PinnedShare *shared);

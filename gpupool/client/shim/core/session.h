@@ -18,13 +18,17 @@ typedef enum {
   SAY_CHANNEL,     // with ring, lifeline and launch counts; with none if there is no executor to be had
   SAY_THRESHOLD,
   SAY_GO_ON,
-  SAY_PAUSE,   // with the next ring and lifeline
-  SAY_PAUSED,  // value: a PauseOutcome
+  SAY_PAUSE,
+  SAY_ANSWER,  // to a step of a move, with its outcome; to a commit, with the pause in microseconds
   SAY_COMMIT,
   SAY_ABORT,
   SAY_IMAGE,          // with a file: a step in rewriting an image, on a connection of its own
   SAY_EARLIER_UUIDS,  // on one of its own too; the answer lists the GPUs that vGPUs have left
   SAY_VERSION,        // and so is this, with a library's file; the answer's value is its version
+  SAY_PREPARE,        // value: how many ms a list of unused blocks may take; with the next ring and lifeline
+  SAY_HOLDING,        // value: for how many microseconds already
+  SAY_WAKE,           // a call waits for the parked vGPU
+  SAY_LOST,           // and the user has been told
 } Saying;
 
 typedef struct {

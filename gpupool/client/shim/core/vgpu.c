@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "driver/visible.h"
-#include "moves.h"
+#include "moves/moves.h"
 #include "pinned.h"
 #include "private.h"
 #include "session.h"
@@ -19,9 +19,8 @@ void vgpus_start(void) {
         .number = number,
         .attachment = CUDA_ERROR_NOT_INITIALIZED,
         .wrapper = -1,
-        // Otherwise busy threads could keep a move out for ever.
-        .gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
     };
+    gate_start(&vgpus[number].gate);
     sem_init(&vgpus[number].threshold_answered, 0, 0);
   }
 }
@@ -82,11 +81,11 @@ CUresult vgpu_attach(Vgpu *vgpu) {
 }
 
 Vgpu *vgpu_enter(Vgpu *vgpu) {
-  pthread_rwlock_rdlock(&vgpu->gate);
+  gate_enter(&vgpu->gate);
   return vgpu;
 }
 
-void vgpu_leave(Vgpu **vgpu) { pthread_rwlock_unlock(&(*vgpu)->gate); }
+void vgpu_leave(Vgpu **vgpu) { gate_leave(&(*vgpu)->gate); }
 
 CUresult vgpu_synchronize(Vgpu *vgpu) {
   ENTER(channel, vgpu);

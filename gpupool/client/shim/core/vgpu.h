@@ -3,13 +3,14 @@
 #include <semaphore.h>
 
 #include "channel.h"
+#include "gate.h"
 
 typedef struct {
   int number;
   pthread_mutex_t attaching;
   _Atomic CUresult attachment;  // "not initialised" until the first call has started an executor
   int wrapper;
-  pthread_rwlock_t gate;
+  Gate gate;
   Channel *channel;
   _Atomic uint64_t *launches;  // of the whole session
   sem_t threshold_answered;

@@ -145,6 +145,8 @@ static bool holds(Order order) {
   return behind;
 }
 
+bool backlog_is_empty(void) { return !oldest; }
+
 bool backlog_holds_stream(Stream stream) { return oldest && holds(order_of(stream, 0)); }
 
 bool backlog_holds_event(ObjectId event) { return oldest && holds((Order){.event = event}); }

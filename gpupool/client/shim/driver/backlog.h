@@ -7,6 +7,7 @@
 
 // Keeps a copy of the work if it must not be sent yet. If so, `*result` is the call's.
 bool backlog_claims(Stream stream, const Work *work, CUresult *result);
+bool backlog_is_empty(void);
 bool backlog_holds_stream(Stream stream);
 bool backlog_holds_event(ObjectId event);
 // These wait for what is held at the time of the call.

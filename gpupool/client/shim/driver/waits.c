@@ -13,7 +13,13 @@
 #define RETURN_WAIT(vgpu, call)   \
   TRY(mirrors_push_mapped(vgpu)); \
   TRY(call);                      \
-  return mirrors_pull(vgpu)
+  return wait_conclude(vgpu)
+
+CUresult wait_conclude(Vgpu *vgpu) {
+  TRY(mirrors_pull(vgpu));
+  gate_note_synchronisation(&vgpu->gate);
+  return CUDA_SUCCESS;
+}
 
 CUresult wait_for_device(Vgpu *vgpu) {
   mirrors_push_mapped(vgpu);  // if it fails, so does the wait, which must also stop downloads
@@ -66,7 +72,9 @@ CUresult cuCtxSynchronize_v2(CUcontext handle) {
   Context *context;
   TRY(handle ? context_find(handle, &context) : context_current(&context));
   TRY(capture_allows_device_wait(context->vgpu));
-  return wait_for_device(context->vgpu);
+  TRY(wait_for_device(context->vgpu));
+  gate_note_synchronisation(&context->vgpu->gate);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize(void) { return cuCtxSynchronize_v2(NULL); }

@@ -8,3 +8,5 @@ CUresult wait_for_device(Vgpu *vgpu);
 CUresult wait_for_owners(Stream stream, const Allocation *to, const Allocation *from);
 // For all that the process has used, but for this one, if any. Their errors are left for their own calls.
 void wait_for_other_devices(const Vgpu *vgpu);
+// Ends a wait that the program asked for, which is where a move likes to pause it.
+CUresult wait_conclude(Vgpu *vgpu);

@@ -3,11 +3,12 @@
 #include "backlog.h"
 #include "core/mirrors/mirrors.h"
 #include "graphs/capture.h"
+#include "waits.h"
 
 CUresult work_perform(Stream stream, const Work *work) {
   TRY(mirrors_push(stream.context->vgpu));
   TRY(work->perform(work, stream));
-  return work->blocking ? mirrors_pull(stream.context->vgpu) : CUDA_SUCCESS;
+  return work->blocking ? wait_conclude(stream.context->vgpu) : CUDA_SUCCESS;
 }
 
 CUresult work_enqueue(Stream stream, const Work *work) {

@@ -60,7 +60,8 @@ typedef struct {
   uint8_t library, count;
   MathsManner manner;
   uint8_t returns_text;
-  uint64_t stream;  // that its work goes to
+  uint32_t stream;  // that its work goes to
+  uint32_t shape;   // part of its hash
   uint64_t key;
   uint64_t recording;  // if given, the work is not done but kept under this handle, for a graph
   MathsArgument arguments[];

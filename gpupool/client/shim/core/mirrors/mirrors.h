@@ -25,6 +25,7 @@ CUresult mirrors_pull(Vgpu *vgpu);
 
 // For a move, with the gate closed.
 void mirrors_push_paused(Vgpu *vgpu);
-// Changes nothing that a refused move would miss.
-CUresult mirrors_prepare_move(Vgpu *vgpu, Channel *next);
+// These two change nothing that a refused move would miss. `next` is null if the vGPU leaves for a file.
+CUresult mirrors_leave(Vgpu *vgpu, const Channel *next);
+CUresult mirrors_arrive(Vgpu *vgpu, Channel *next);
 void mirrors_finish_move(Vgpu *vgpu);

@@ -28,10 +28,15 @@ static CUresult mirror_what_gpu_memory_points_to(Channel *channel) {
   return result;
 }
 
-static CUresult prepare(Vgpu *vgpu, Channel *next) {
-  if (vgpu->channel->facts.shares_pinned_memory && !next->facts.shares_pinned_memory)
+static CUresult leave(Vgpu *vgpu, const Channel *next) {
+  if (vgpu->channel->facts.shares_pinned_memory && !(next && next->facts.shares_pinned_memory))
     TRY(mirror_what_gpu_memory_points_to(vgpu->channel));
-  TRY(pull_changes(vgpu));
+  return pull_changes(vgpu);
+}
+
+CUresult mirrors_leave(Vgpu *vgpu, const Channel *next) { return WITH_MIRRORS_LOCKED(leave(vgpu, next)); }
+
+static CUresult arrive(Vgpu *vgpu, Channel *next) {
   for (Mirror *mirror = first_mirror; mirror; mirror = mirror->next) {
     Replica *replica = &mirror->replicas[vgpu->number];
     // Another vGPU's managed memory waits for this one's next work, unless some has been done.
@@ -42,7 +47,7 @@ static CUresult prepare(Vgpu *vgpu, Channel *next) {
   return CUDA_SUCCESS;
 }
 
-CUresult mirrors_prepare_move(Vgpu *vgpu, Channel *next) { return WITH_MIRRORS_LOCKED(prepare(vgpu, next)); }
+CUresult mirrors_arrive(Vgpu *vgpu, Channel *next) { return WITH_MIRRORS_LOCKED(arrive(vgpu, next)); }
 
 static CUresult finish(Vgpu *vgpu) {
   bool any_carried = false;

@@ -202,6 +202,7 @@ CUresult pack(Packed *packed, int library, const Invocation *invocation, const M
   digest_add(&packed->own_shape, (uint64_t)packed->vgpu->number << 32 | library << 16 | call->function);
   EACH_ARGUMENT(call, argument, bytes) TRY(pack_argument(packed, argument, bytes));
   digest_add_digest(&packed->shape, packed->own_shape);
+  call->shape = packed->shape.halves[0];
   return CUDA_SUCCESS;
 }
 

@@ -84,5 +84,5 @@ CUresult clock_carry_events(Caller *destination) {
     result = send_gpCarryEvent(destination, moments[i].event->id, moments[i].ms);
   free(moments);
   driver.cuEventDestroy_v2(now);
-  return result ? result : send_cuCtxSynchronize(destination);
+  return result;
 }

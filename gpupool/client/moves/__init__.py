@@ -1,0 +1,1 @@
+"""The wrapper's part in moving, parking and resuming a vGPU."""
