@@ -30,8 +30,8 @@ class Snapshot(msgspec.Struct, tag="snapshot"):
     sessions: list[api.SessionView]
 
 
-def _snapshot(user: User, reports: Reports) -> str:
-    sessions = views.sessions(access.visible_sessions(user, ended_too=False))
+def _snapshot(user: User, reports: Reports, progress: views.Progress) -> str:
+    sessions = views.sessions(access.visible_sessions(user, ended_too=False), progress)
     snapshot = Snapshot(api.User(user.username, access.is_operator(user)), views.gpus(reports), sessions)
     return msgspec.json.encode(snapshot).decode()
 
@@ -61,7 +61,8 @@ class PanelConsumer(AsyncWebsocketConsumer):
     async def _send_snapshots(self) -> None:
         with controller().changes.watch() as watch:
             while user := await self._signed_in_user():
-                await self.send(await query(_snapshot, user, controller().presence.reports()))
+                reports, progress = controller().presence.reports(), controller().progress()
+                await self.send(await query(_snapshot, user, reports, progress))
                 await asyncio.sleep(_BURST_SECONDS)
                 await watch.wait(SNAPSHOT_SECONDS - _BURST_SECONDS)
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Concatenate, ParamSpec, TypeVar
 
 from django.contrib.auth.models import User
@@ -13,13 +14,15 @@ from gpupool.control import views
 from gpupool.control.agent_link import AgentLink
 from gpupool.control.changes import Changes
 from gpupool.control.database import query
+from gpupool.control.draining import Draining
 from gpupool.control.failures import NotFound
 from gpupool.control.granting import Granting
-from gpupool.control.ledger import grants, moves, nodes, sessions
+from gpupool.control.ledger import deadlines, grants, moves, nodes, parking, resumes, sessions
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.members import Members
-from gpupool.control.models import Lease
+from gpupool.control.models import Lease, Move
 from gpupool.control.presence import OFFLINE_SECONDS, Presence
+from gpupool.control.resuming import Resuming
 from gpupool.errors import PoolError
 from gpupool.wire import api
 from gpupool.wire.nodes import REPORT_SECONDS, FromAgent, GrantAnswer, Report, Revoke, RunSelfTest, ToAgent
@@ -30,6 +33,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 ORDERS_SECONDS = 20.0
+TICK_SECONDS = 1.0
 
 
 class Controller:
@@ -41,6 +45,10 @@ class Controller:
         self.changes = Changes()
         self._members = members
         self._granting = Granting(self._send, clock)
+        self._resuming = Resuming(self._commit, self._granting, self.presence, clock)
+        self._draining = Draining(self._send, self.presence)
+        self._progress: dict[str, api.MoveProgress] = {}  # it changes too often to be stored
+        self._room_may_have_come = asyncio.Event()
         self._writing = asyncio.Lock()
         self._joining = asyncio.Lock()
 
@@ -48,7 +56,8 @@ class Controller:
         """Picks up where the last server stopped. Held leases stand until their agents say otherwise."""
         for node, key in (await query(nodes.keys)).items():
             self._members.add(node, key)
-        await self._commit(grants.withdraw_all)
+        for change in (grants.withdraw_all, resumes.withdraw_all, deadlines.restart):
+            await self._commit(change)
 
     async def run(self) -> None:
         await asyncio.gather(self._listen(), self._keep_time())
@@ -78,10 +87,37 @@ class Controller:
 
     async def start_move(self, session: str, request: api.MoveRequest) -> api.MoveView:
         await self._await_reports(self._members.key_of, 2 * REPORT_SECONDS)
+        if resume := await self._commit(resumes.enqueue_if_parked, session, request, self.presence.reports()):
+            await self._resuming.grant_what_fits()
+            return await self.move(resume)
         offer = await self._commit(grants.offer_move, session, request, self.presence.reports())
         await self._grant(offer)
         assert offer.move is not None
-        return await query(views.move, offer.move)
+        return await self.move(offer.move)
+
+    async def park(self, session: str, request: api.ParkRequest) -> list[api.MoveView]:
+        return [await self.move(move) for move in await self._commit(parking.order, session, request)]
+
+    async def resume(self, session: str, request: api.ResumeRequest, by_owner: bool) -> list[api.MoveView]:
+        await self._await_reports(self._members.key_of, 2 * REPORT_SECONDS)
+        queued = await self._commit(resumes.enqueue, session, request, by_owner, self.presence.reports())
+        await self._resuming.grant_what_fits()
+        return [await self.move(move) for move in queued]
+
+    async def move(self, move: str) -> api.MoveView:
+        return await query(views.move, move, self.progress())
+
+    def progress(self) -> views.Progress:
+        """A copy, which is safe to hand to another thread."""
+        return dict(self._progress)
+
+    def record_progress(self, move: str, progress: api.MoveProgress) -> None:
+        if self._progress.get(move) != progress:
+            self._progress[move] = progress
+            self.changes.announce()
+
+    async def cancel(self, move: str) -> None:
+        await self._commit(moves.cancel, move)
 
     async def orders(self, session: str) -> list[api.MoveOrder]:
         with self.changes.watch(session) as watch:
@@ -108,6 +144,14 @@ class Controller:
         await self._send(gpu.node, RunSelfTest(gpu.uuid))
         return gpu
 
+    async def drain(self, place: str) -> list[api.GpuView]:
+        await self._await_reports(self._members.key_of, 2 * REPORT_SECONDS)
+        return await self._draining.drain(place)
+
+    async def undrain(self, place: str) -> list[api.GpuView]:
+        await self._await_reports(self._members.key_of, 2 * REPORT_SECONDS)
+        return await self._draining.undrain(place)
+
     # What agents say, and what time does
 
     async def receive(self, key: str, message: FromAgent) -> None:
@@ -122,8 +166,13 @@ class Controller:
             await self._take_report(node, message)
 
     async def tick(self) -> None:
-        if await query(lambda: moves.overdue().exists()):
-            await self._commit(moves.fail_overdue)
+        if await query(lambda: deadlines.overdue().exists()):
+            await self._commit(deadlines.end_overdue)
+        await self._resuming.grant_what_fits()
+        if self._progress:
+            ended = Move.objects.filter(id__in=list(self._progress)).exclude(state=Move.State.RUNNING)
+            for move in await query(lambda: list(ended)):
+                del self._progress[move.id]
 
     async def _listen(self) -> None:
         async for key, message in self.link.messages():
@@ -134,11 +183,14 @@ class Controller:
 
     async def _keep_time(self) -> None:
         while True:
-            await asyncio.sleep(1)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TICK_SECONDS):
+                    await self._room_may_have_come.wait()
+            self._room_may_have_come.clear()
             try:
                 await self.tick()
             except Exception:
-                log.exception("could not check for overdue moves")
+                log.exception("could not check for overdue and queued moves")
 
     async def _take_report(self, node: str, report: Report) -> None:
         previous = self.presence.latest(node)
@@ -148,15 +200,24 @@ class Controller:
         self.presence.heard(node, report)
         if is_news:
             self.changes.announce()
-        await self._reconcile(node, set(report.leases))
+            self._room_may_have_come.set()
+        await self._reconcile(node, report)
 
-    async def _reconcile(self, node: str, listed: set[str]) -> None:
+    async def _reconcile(self, node: str, report: Report) -> None:
+        """A parked lease that is listed as held is in a report from just before, and changes nothing."""
+        listed = {*report.leases, *report.parked}
         too_new = self._granting.still_new(listed)
-        recorded = await query(nodes.open_leases, node)
+        recorded = await query(nodes.leases_of, node)
         for lease in listed - recorded.keys():
             await self._send(node, Revoke(lease))
-        held = {lease for lease, state in recorded.items() if state == Lease.State.HELD}
-        if gone := held.difference(listed, too_new):
+        kept = {lease.id: lease for lease in recorded.values() if lease.state in Lease.KEPT}
+        if newly_parked := {
+            lease: size
+            for lease, size in report.parked.items()
+            if lease in kept and (kept[lease].state, kept[lease].parked_bytes) != (Lease.State.PARKED, size)
+        }:
+            await self._commit(parking.record_parked, newly_parked)
+        if gone := set(kept).difference(listed, too_new):
             await self._commit(sessions.leases_gone, gone)
 
     # Steps that those share
@@ -172,6 +233,7 @@ class Controller:
                 await self._send(node, Revoke(lease))
         if effects.changed_sessions:
             self.changes.announce(*effects.changed_sessions)
+            self._room_may_have_come.set()
         return result
 
     async def _grant(self, offer: grants.Offer) -> None:

@@ -67,6 +67,8 @@ class Gpu(models.Model):
     present = models.BooleanField(default=True)
     # The latest `SelfTest`, which is still shown when the node is offline.
     self_test = models.JSONField(default=dict)
+    # As its agent last said. Wrappers need it to tell a node under maintenance from one that has died.
+    drained = models.BooleanField(default=False)
 
     class Meta:
         ordering = ("node_id", "index")
@@ -85,10 +87,11 @@ class Session(models.Model):
         GRANTING = "granting"  # waits for the agents' answers; never shown
         RUNNING = "running"
         MOVING = "moving"
+        PARKED = "parked"
         FINISHED = "finished"
         LOST = "lost"
 
-    LIVE = (State.RUNNING, State.MOVING)
+    LIVE = (State.RUNNING, State.MOVING, State.PARKED)
 
     id = models.CharField(primary_key=True, max_length=16)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="pool_sessions")
@@ -120,9 +123,11 @@ class Lease(models.Model):
     class State(models.TextChoices):
         OFFERED = "offered"  # takes up room already, so that no other request is given the same
         HELD = "held"
+        PARKED = "parked"  # its state is on its node's disk, and it takes up no room
         ENDED = "ended"
 
     OPEN = (State.OFFERED, State.HELD)
+    KEPT = (State.HELD, State.PARKED)  # its agent lists it
 
     id = models.CharField(primary_key=True, max_length=16, default=new_id)
     secret = models.CharField(max_length=64, default=new_lease_secret, blank=True)
@@ -134,6 +139,8 @@ class Lease(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.OFFERED, db_index=True)
     # The vGPU lies here, or did when its session ended. A move's destination is not current until it is done.
     current = models.BooleanField()
+    # The GPU memory that its parked state needs, as its agent last said.
+    parked_bytes = models.PositiveBigIntegerField(default=0)
 
     class Meta:
         ordering = ("vgpu",)
@@ -148,27 +155,45 @@ class Lease(models.Model):
 
 
 class Move(models.Model):
+    class Kind(models.TextChoices):
+        MOVE = "move"
+        PARK = "park"
+        RESUME = "resume"
+
     class State(models.TextChoices):
+        QUEUED = "queued"  # a resume that waits for room, or for a destination's answer; shown as pending
         GRANTING = "granting"  # waits for the destination's answer; never shown
         PENDING = "pending"
         RUNNING = "running"
         DONE = "done"
         FAILED = "failed"
 
-    OPEN = (State.GRANTING, State.PENDING, State.RUNNING)
+    OPEN = (State.QUEUED, State.GRANTING, State.PENDING, State.RUNNING)
 
     id = models.CharField(primary_key=True, max_length=16, default=new_id)
     session = models.ForeignKey(Session, models.CASCADE, related_name="moves")
     source = models.ForeignKey(Lease, models.CASCADE, related_name="moves_away")
-    destination = models.OneToOneField(Lease, models.CASCADE, related_name="move_here")
+    destination = models.OneToOneField(Lease, models.CASCADE, null=True, related_name="move_here")
+    kind = models.CharField(max_length=16, choices=Kind, default=Kind.MOVE)
+    max_pause_ms = models.FloatField(null=True)
+    copy_all = models.BooleanField(default=False)
+    # What a resume asks for. No place means anywhere.
+    to = models.CharField(max_length=255, blank=True)
+    avoid = models.JSONField(default=list)
+    cancel_requested = models.BooleanField(default=False)
     state = models.CharField(max_length=16, choices=State, default=State.GRANTING, db_index=True)
     pause_ms = models.FloatField(null=True)
     bytes = models.PositiveBigIntegerField(null=True)
+    rate = models.PositiveBigIntegerField(null=True)
+    estimated_pause_ms = models.FloatField(null=True)
+    duration_ms = models.FloatField(null=True)
     reason = models.TextField(blank=True)
     # The wrapper has said how it went, which outranks what the controller concluded.
     result_reported = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
     fetched_at = models.DateTimeField(null=True)
+    # Since when the wrapper's next word has been awaited, if that is later than `created_at`.
+    awaited_since = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ("created_at",)

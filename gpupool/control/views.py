@@ -1,6 +1,7 @@
 """Turns rows and readings into the structs that the API and the websocket send."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Literal, cast
 
 import msgspec
@@ -10,6 +11,8 @@ from gpupool.control.models import Gpu, Lease, Move, Session
 from gpupool.control.presence import Reports
 from gpupool.wire import api
 from gpupool.wire.nodes import SelfTest
+
+Progress = Mapping[str, api.MoveProgress]  # the latest of each running move
 
 
 def gpus(reports: Reports) -> list[api.GpuView]:
@@ -27,6 +30,8 @@ def gpus(reports: Reports) -> list[api.GpuView]:
         reading = readings.get((gpu.node_id, gpu.uuid))
         self_test = reading.self_test if reading else _last_self_test(gpu)
         unleased: api.GpuState = "failed" if self_test.state == "failed" else "free"
+        if gpu.drained:
+            unleased = "drained"
         return api.GpuView(
             id=gpu.label,
             node=gpu.node_id,
@@ -41,6 +46,9 @@ def gpus(reports: Reports) -> list[api.GpuView]:
             power_w=reading.power_w if reading else None,
             shared_with=[node for node in nodes_of_card[gpu.uuid] if node != gpu.node_id],
             self_test=self_test,
+            drained=gpu.drained,
+            undrain=reading.undrain if reading else None,
+            driver_released=reading is not None and reports[gpu.node_id].driver_released,
         )
 
     return [view(gpu) for gpu in rows]
@@ -62,7 +70,7 @@ def library_sets(reports: Reports) -> list[api.LibrarySetView]:
     ]
 
 
-def sessions(rows: QuerySet[Session]) -> list[api.SessionView]:
+def sessions(rows: QuerySet[Session], progress: Progress) -> list[api.SessionView]:
     places = Lease.objects.filter(current=True).select_related("gpu")
     moves = Move.objects.exclude(state=Move.State.GRANTING).select_related("source__gpu", "destination__gpu")
     rows = rows.select_related("user").prefetch_related(Prefetch("leases", places), Prefetch("moves", moves))
@@ -72,11 +80,8 @@ def sessions(rows: QuerySet[Session]) -> list[api.SessionView]:
             name=row.name,
             state=cast(api.SessionState, row.state),
             exit_code=row.exit_code,
-            vgpus=[
-                api.VgpuView(lease.gpu.node_id, lease.gpu.label, local=lease.gpu.node_id == row.home_id)
-                for lease in row.leases.all()
-            ],
-            moves=[_move(move) for move in row.moves.all()],
+            vgpus=[_vgpu(row, lease) for lease in row.leases.all()],
+            moves=[_move(move, progress) for move in row.moves.all()],
             user=row.user.username,
             command=row.command,
             home_node=row.home_id,
@@ -87,12 +92,18 @@ def sessions(rows: QuerySet[Session]) -> list[api.SessionView]:
     ]
 
 
-def session(session_id: str) -> api.SessionView:
-    return sessions(Session.objects.filter(id=session_id))[0]
+def session(session_id: str, progress: Progress) -> api.SessionView:
+    return sessions(Session.objects.filter(id=session_id), progress)[0]
 
 
-def move(move_id: str) -> api.MoveView:
-    return _move(Move.objects.select_related("source__gpu", "destination__gpu").get(id=move_id))
+def move(move_id: str, progress: Progress) -> api.MoveView:
+    return _move(Move.objects.select_related("source__gpu", "destination__gpu").get(id=move_id), progress)
+
+
+def order(row: Move) -> api.MoveOrder:
+    lease = lease_for_owner(row.destination) if row.destination else None
+    kind = cast(api.MoveKind, row.kind)
+    return api.MoveOrder(row.id, row.source.vgpu, lease, kind, row.max_pause_ms, row.copy_all)
 
 
 def placement(session_id: str) -> api.Placement:
@@ -118,14 +129,36 @@ def lease_for_owner(lease: Lease) -> api.Lease:
     )
 
 
-def _move(row: Move) -> api.MoveView:
-    return api.MoveView(
+def _vgpu(session: Session, lease: Lease) -> api.VgpuView:
+    # A move's source ends a moment before its result is in.
+    moving = any(
+        (move.source_id, move.kind, move.state) == (lease.id, Move.Kind.MOVE, Move.State.RUNNING)
+        for move in session.moves.all()
+    )
+    unplaced = session.live and lease.state == Lease.State.ENDED and not moving
+    parked = unplaced or lease.state == Lease.State.PARKED
+    return api.VgpuView(lease.gpu.node_id, lease.gpu.label, lease.gpu.node_id == session.home_id, parked)
+
+
+def _move(row: Move, progress: Progress) -> api.MoveView:
+    queued = row.state == Move.State.QUEUED
+    view = api.MoveView(
         id=row.id,
         vgpu=row.source.vgpu,
         source=row.source.gpu.label,
-        destination=row.destination.gpu.label,
-        state=cast(api.MoveState, row.state),
+        destination=row.destination.gpu.label if row.destination and not queued else "",
+        state="pending" if queued else cast(api.MoveState, row.state),
         pause_ms=row.pause_ms,
         bytes=row.bytes,
         reason=row.reason or None,
+        kind=cast(api.MoveKind, row.kind),
+        rate=row.rate,
+        estimated_pause_ms=row.estimated_pause_ms,
+        duration_ms=row.duration_ms,
+        cancel_requested=row.cancel_requested,
     )
+    if row.state == Move.State.RUNNING and row.id in progress:
+        return msgspec.structs.replace(view, **msgspec.structs.asdict(progress[row.id]))
+    if row.state in Move.OPEN:
+        view.phase = "queued" if queued else "preparing"
+    return view

@@ -37,6 +37,8 @@ class Gpu:
     fault: str | None = None  # why it failed its self-test
     real: bool = True  # and not a CPU device
     libraries: frozenset[Library] = frozenset()  # of its node
+    drained: bool = False
+    memory_free: int | None = None  # None if the readings do not tell
 
     @property
     def id(self) -> str:
@@ -48,6 +50,8 @@ class Gpu:
 
     def obstacle(self, claim: Claim) -> str | None:
         """Why the claim does not fit here now, or None if it does."""
+        if self.drained:
+            return f"{self.id} is drained"
         if self.fault is not None:
             return f"{self.id} failed its self-test: {self.fault}"
         if any(other.exclusive for other in self.claims):
@@ -101,10 +105,11 @@ def obstacles(gpus: Iterable[Gpu], claim: Claim) -> str:
 
 def require_sound(gpus: list[Gpu], needed: int) -> None:
     """Refuses what would be granted only after a repair, however long one waits for sessions to end."""
-    failed = [gpu for gpu in gpus if gpu.fault is not None]
-    if len(gpus) - len(failed) < needed:
+    unfit = [gpu for gpu in gpus if gpu.drained or gpu.fault is not None]
+    if len(gpus) - len(unfit) < needed:
+        remedy = "undrain" if any(gpu.drained for gpu in unfit) else "selftest"
         raise Refusal(
-            f"{obstacles(failed, Claim())}. Use another GPU, or have an operator run `gpupool selftest`."
+            f"{obstacles(unfit, Claim())}. Use another GPU, or have an operator run `gpupool {remedy}`."
         )
 
 

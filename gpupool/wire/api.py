@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gpupool.wire.nodes import Library, SelfTest
+from gpupool.wire.nodes import Library, SelfTest, UndrainAttempt
 
 Policy = Literal["auto", "local_first", "remote_only"]
 SessionState = Literal["queued", "running", "moving", "parked", "finished", "lost"]
@@ -14,6 +14,7 @@ MovePhase = Literal["queued", "preparing", "copying", "paused"]
 GpuState = Literal["free", "shared", "exclusive", "offline", "failed", "drained"]
 
 MAX_VGPUS = 16
+ANYWHERE = "*"  # as a move's destination: any other GPU of the same model
 
 
 class SignIn(Struct):
@@ -72,6 +73,8 @@ class GpuView(Struct):
     shared_with: list[str]  # other nodes that list the same card
     self_test: SelfTest = SelfTest()  # POST /api/gpus/{id}/self-test runs it
     drained: bool = False  # it takes no new leases, also while it is in use or offline
+    undrain: UndrainAttempt | None = None  # POST /api/gpus/{id or node}/undrain starts one
+    driver_released: bool = False  # its node's agent has let go of the driver
 
 
 class LibrarySetView(Struct):
@@ -83,10 +86,11 @@ class LibrarySetView(Struct):
     libraries: list[Library]
 
 
-class VgpuView(Struct):
+class VgpuView(Struct, omit_defaults=True):
     node: str
     gpu: str  # a GpuView.id
     local: bool
+    parked: bool = False  # then `gpu` is where it last lay
 
 
 class MoveView(Struct):
@@ -164,7 +168,7 @@ class Placement(Struct):
 class MoveRequest(Struct):
     """POST /api/sessions/{id or name}/moves, answered with a `MoveView` once the destination is leased."""
 
-    to: str  # local, NODE or NODE:INDEX
+    to: str  # local, NODE, NODE:INDEX or ANYWHERE
     vgpu: int = 0
     max_pause_ms: float | None = None
     copy_all: bool = False  # also the blocks that PyTorch's allocator holds as free

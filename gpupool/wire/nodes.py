@@ -31,6 +31,14 @@ class SelfTest(Struct, frozen=True):
     tried_at: datetime | None = None  # when the latest attempt ended, with or without a verdict
 
 
+class UndrainAttempt(Struct, frozen=True):
+    """`untested` is back in service too: its driver sees it, and no self-test can run there."""
+
+    request: str
+    state: Literal["testing", "passed", "untested", "failed"] = "testing"
+    reason: str | None = None  # why it stays drained, or why no self-test ran
+
+
 class GpuReport(Struct):
     index: int
     uuid: str
@@ -42,6 +50,8 @@ class GpuReport(Struct):
     temperature_c: int | None = None
     power_w: float | None = None
     self_test: SelfTest = SelfTest()
+    drained: bool = False
+    undrain: UndrainAttempt | None = None  # the latest
 
 
 class Library(Struct, frozen=True):
@@ -67,6 +77,7 @@ class Report(Struct, tag=True):
     library_sets: list[LibrarySetReport] = field(default_factory=list)  # the preferred first
     # Leases whose state is on disk, each with the GPU memory that it needs. They are not among `leases`.
     parked: dict[str, int] = field(default_factory=dict)
+    driver_released: bool = False  # all its GPUs are drained and empty, and the agent has let go of NVML
 
 
 class Grant(Struct, tag=True):
@@ -93,5 +104,16 @@ class RunSelfTest(Struct, tag=True):
     gpu_uuid: str
 
 
+class Drain(Struct, tag=True):
+    """Repeated until a report shows it, as is `Undrain`."""
+
+    gpu_uuids: list[str]
+
+
+class Undrain(Struct, tag=True):
+    request: str
+    gpu_uuids: list[str]
+
+
 FromAgent = Report | GrantAnswer
-ToAgent = Grant | Revoke | RunSelfTest
+ToAgent = Grant | Revoke | RunSelfTest | Drain | Undrain

@@ -20,7 +20,15 @@ POOL = Pool(
 
 
 @pytest.mark.parametrize(
-    ("to", "expected"), [("local", "home:2"), ("home", "home:2"), ("home:0", "home:0"), ("away:1", "away:1")]
+    ("to", "expected"),
+    [
+        ("local", "home:2"),
+        ("home", "home:2"),
+        ("home:0", "home:0"),
+        ("away:1", "away:1"),
+        ("away", "away:1"),
+        ("*", "home:2"),
+    ],
 )
 def test_chooses_the_least_busy_gpu_of_the_same_model(to, expected):
     assert choose_destination(POOL, to, SOURCE, SHARED, "home").gpu.id == expected
@@ -29,7 +37,6 @@ def test_chooses_the_least_busy_gpu_of_the_same_model(to, expected):
 @pytest.mark.parametrize(
     ("to", "claim", "home", "reason"),
     [
-        ("away", SHARED, "home", "already on away:0"),
         ("away:0", SHARED, "home", "already on away:0"),
         ("local", SHARED, "away", "already at home"),
         ("local", SHARED, None, "its machine was not a node"),
@@ -46,3 +53,13 @@ def test_chooses_the_least_busy_gpu_of_the_same_model(to, expected):
 def test_refusals(to, claim, home, reason):
     with pytest.raises(Refusal, match=reason):
         choose_destination(POOL, to, SOURCE, claim, home)
+
+
+@pytest.mark.parametrize(
+    ("to", "reason"), [("away", "already on away:0"), ("*", "no other Model A is online")]
+)
+def test_a_gpu_with_none_like_it(to, reason):
+    with pytest.raises(Refusal, match=reason):
+        choose_destination(
+            Pool({"away": True}, (SOURCE, Gpu("away", 1, "Model B", 100))), to, SOURCE, SHARED, None
+        )

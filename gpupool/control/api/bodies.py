@@ -17,6 +17,7 @@ T = TypeVar("T")
 MAX_NAME = 255
 MAX_REASON = 1000
 MAX_COMMAND = 4096
+MAX_AVOIDED = 1024
 _MAX_BYTES = 1 << 62
 _NODE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _CURVE_KEY = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
@@ -71,14 +72,31 @@ def read_session(request: HttpRequest) -> api.SessionRequest:
 
 def read_move(request: HttpRequest) -> api.MoveRequest:
     body = read(request, api.MoveRequest)
-    _require(0 < len(body.to) <= MAX_NAME, "to", f"{HOME}, NODE or NODE:GPU")
+    _require_place(body.to)
+    _require_durations(body, "max_pause_ms")
+    return body
+
+
+def read_resume(request: HttpRequest) -> api.ResumeRequest:
+    body = read(request, api.ResumeRequest)
+    if body.to is not None:
+        _require_place(body.to)
+    named = all(len(gpu) <= MAX_NAME and gpu.isprintable() for gpu in body.avoid)
+    _require(named and len(body.avoid) <= MAX_AVOIDED, "avoid", f"at most {MAX_AVOIDED} GPUs' ids")
+    return body
+
+
+def read_progress(request: HttpRequest) -> api.MoveProgress:
+    body = read(request, api.MoveProgress)
+    _require_durations(body, "pause_ms", "estimated_pause_ms")
+    _require_sizes(body, "bytes", "bytes_total", "rate")
     return body
 
 
 def read_result(request: HttpRequest) -> api.MoveResult:
     body = read(request, api.MoveResult)
-    _require(0 <= (body.pause_ms or 0) <= _MAX_BYTES, "pause_ms", "a duration")
-    _require(0 <= (body.bytes or 0) <= _MAX_BYTES, "bytes", "a size")
+    _require_durations(body, "pause_ms", "estimated_pause_ms", "duration_ms")
+    _require_sizes(body, "bytes", "rate")
     return msgspec.structs.replace(body, reason=_one_line(body.reason or "", MAX_REASON))
 
 
@@ -100,6 +118,20 @@ def _check_protocol(request: HttpRequest, speaker: str) -> None:
 def _require(holds: bool, field: str, expected: str) -> None:
     if not holds:
         raise BadRequest(f"the request's `{field}` must be {expected}. Correct it and try again.")
+
+
+def _require_place(to: str) -> None:
+    _require(0 < len(to) <= MAX_NAME and to.isprintable(), "to", f"{HOME}, NODE or NODE:GPU")
+
+
+def _require_durations(body: msgspec.Struct, *fields: str) -> None:
+    for field in fields:
+        _require(0 <= (getattr(body, field) or 0) <= _MAX_BYTES, field, "a duration")
+
+
+def _require_sizes(body: msgspec.Struct, *fields: str) -> None:
+    for field in fields:
+        _require(0 <= (getattr(body, field) or 0) <= _MAX_BYTES, field, "a size")
 
 
 def _one_line(text: str, limit: int) -> str:

@@ -36,3 +36,15 @@ async def list_libraries(request: HttpRequest) -> HttpResponse:
 async def start_self_test(request: UserRequest, gpu_id: str) -> HttpResponse:
     access.require_operator(request.auth, "run a GPU's self-test")
     return reply(await controller().start_self_test(gpu_id))
+
+
+@router.post("/gpus/{place}/drain")
+async def drain(request: UserRequest, place: str) -> HttpResponse:
+    access.require_operator(request.auth, "drain a GPU")
+    return reply(await controller().drain(place))
+
+
+@router.post("/gpus/{place}/undrain")
+async def undrain(request: UserRequest, place: str) -> HttpResponse:
+    access.require_operator(request.auth, "undrain a GPU")
+    return reply(await controller().undrain(place))

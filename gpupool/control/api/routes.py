@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import ValidationError
 
-from gpupool.control.api import nodes, overview, sessions, users
+from gpupool.control.api import moves, nodes, overview, sessions, users
 from gpupool.control.api.auth import signed_in
 from gpupool.control.api.bodies import reply
 from gpupool.control.failures import BadRequest, Forbidden, NotFound, NotSignedIn
@@ -14,7 +14,7 @@ from gpupool.scheduling.pool import NoSuchPlace
 _STATUSES = {BadRequest: 400, NotSignedIn: 401, Forbidden: 403, NotFound: 404, NoSuchPlace: 404}
 
 api = NinjaAPI(title="gpupool", auth=signed_in, openapi_url=None, docs_url=None)
-for router in (users.router, nodes.router, sessions.router, overview.router):
+for router in (users.router, nodes.router, sessions.router, moves.router, overview.router):
     api.add_router("", router)
 
 

@@ -2,13 +2,11 @@
 
 import logging
 import secrets
-from collections import defaultdict
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
 
-from gpupool.control.failures import NotFound
-from gpupool.control.ledger import sessions
+from gpupool.control.ledger import sessions, snapshot
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.models import Gpu, Lease, Move, Node, Session
 from gpupool.control.presence import Reports
@@ -41,7 +39,7 @@ def offer_session(effects: Effects, user: User, request: SessionRequest, reports
         request.direct,
         frozenset(request.libraries),
     )
-    choices = place(_pool(reports), wanted)
+    choices = place(snapshot.pool(reports), wanted)
     session = Session.objects.create(
         id=_unused_session_id(),
         user=user,
@@ -50,31 +48,28 @@ def offer_session(effects: Effects, user: User, request: SessionRequest, reports
         home=home,
         direct=request.direct,
     )
-    grants = [_offer(session, vgpu, choice, claim, current=True) for vgpu, choice in enumerate(choices)]
+    grants = [offer_lease(session, vgpu, choice, claim, current=True) for vgpu, choice in enumerate(choices)]
     return Offer(session.id, None, grants)
 
 
 def offer_move(effects: Effects, session_id: str, request: MoveRequest, reports: Reports) -> Offer:
     session = sessions.live_session(session_id)
-    if session.direct:
-        raise PoolError(
-            f"{session} cannot move: it was started with --direct, so its program holds the GPU itself. "
-            "Run it without --direct to be able to move it."
-        )
-    places = {lease.vgpu: lease for lease in session.leases.filter(current=True)}
-    if (source := places.get(request.vgpu)) is None:
-        has = "only vGPU 0" if len(places) == 1 else f"vGPUs 0 to {len(places) - 1}"
-        raise NotFound(f"{session} has no vGPU {request.vgpu} (it has {has}). Choose one with --vgpu.")
-    if under_way := source.moves_away.filter(state__in=Move.OPEN).first():
-        raise PoolError(
-            f"vGPU {source.vgpu} of {session} is already moving to {under_way.destination.gpu}. "
-            "Wait for that move to end."
-        )
-    claim = scheduling.Claim(source.exclusive, source.memory)
-    origin = scheduling.Gpu(source.gpu.node_id, source.gpu.index, source.gpu.name, source.gpu.memory_total)
-    choice = choose_destination(_pool(reports), request.to, origin, claim, session.home_id)
-    node, grant = _offer(session, source.vgpu, choice, claim, current=False)
-    move = Move.objects.create(session=session, source=source, destination_id=grant.lease)
+    sessions.require_movable(session, "move")
+    source = sessions.place_of(session, request.vgpu)
+    if under_way := sessions.open_move(source):
+        raise sessions.already_under_way(under_way)
+    if source.state != Lease.State.HELD:
+        raise PoolError(f"vGPU {source.vgpu} of {session} has just been parked. Ask again, to resume it.")
+    claim, origin = snapshot.claim_of(source), snapshot.gpu_of(source)
+    choice = choose_destination(snapshot.pool(reports), request.to, origin, claim, session.home_id)
+    node, grant = offer_lease(session, source.vgpu, choice, claim)
+    move = Move.objects.create(
+        session=session,
+        source=source,
+        destination_id=grant.lease,
+        max_pause_ms=request.max_pause_ms,
+        copy_all=request.copy_all,
+    )
     return Offer(session.id, move.id, [(node, grant)])
 
 
@@ -83,7 +78,11 @@ def confirm(effects: Effects, offer: Offer) -> None:
     if offer.move is None:
         Session.objects.filter(id=offer.session).update(state=Session.State.RUNNING)
     else:
-        sessions.live_session(offer.session)  # it may have ended while the agent was asked
+        # While the agent was asked, the session may have ended, or the vGPU been parked.
+        sessions.live_session(offer.session)
+        move = Move.objects.get(id=offer.move)
+        if move.state != Move.State.GRANTING:
+            raise PoolError(f"the move failed: {move.reason}. `gpupool ps` shows where the session is.")
         Move.objects.filter(id=offer.move).update(state=Move.State.PENDING)
     Lease.objects.filter(id__in=[grant.lease for _, grant in offer.grants]).update(state=Lease.State.HELD)
     effects.changed_sessions.add(offer.session)
@@ -105,8 +104,8 @@ def withdraw_all(effects: Effects) -> None:
     Lease.objects.filter(move_here__state=Move.State.GRANTING).delete()
 
 
-def _offer(
-    session: Session, vgpu: int, choice: scheduling.Choice, claim: scheduling.Claim, *, current: bool
+def offer_lease(
+    session: Session, vgpu: int, choice: scheduling.Choice, claim: scheduling.Claim, *, current: bool = False
 ) -> tuple[str, Grant]:
     gpu = Gpu.objects.get(node_id=choice.gpu.node, index=choice.gpu.index, present=True)
     lease = Lease.objects.create(
@@ -116,37 +115,6 @@ def _offer(
     return gpu.node_id, Grant(
         lease.id, lease.secret, gpu.uuid, session.user_id, claim.exclusive, claim.memory
     )
-
-
-def _pool(reports: Reports) -> scheduling.Pool:
-    claims = defaultdict(list)
-    for lease in Lease.objects.filter(state__in=Lease.OPEN):
-        claims[lease.gpu_id].append(scheduling.Claim(lease.exclusive, lease.memory))
-    readings = {(node, gpu.uuid): gpu for node, report in reports.items() for gpu in report.gpus}
-    loads = {key: gpu.load_percent for key, gpu in readings.items()}
-    faults = {
-        key: gpu.self_test.reason or "" for key, gpu in readings.items() if gpu.self_test.state == "failed"
-    }
-    libraries = {
-        node: frozenset(library for held in report.library_sets for library in held.libraries)
-        for node, report in reports.items()
-    }
-    gpus = tuple(
-        scheduling.Gpu(
-            node=gpu.node_id,
-            index=gpu.index,
-            model=gpu.name,
-            memory_total=gpu.memory_total,
-            load_percent=loads.get((gpu.node_id, gpu.uuid)),
-            claims=tuple(claims[gpu.id]),
-            fault=faults.get((gpu.node_id, gpu.uuid)),
-            real=gpu.kind == "gpu",
-            libraries=libraries.get(gpu.node_id, frozenset()),
-        )
-        for gpu in Gpu.objects.filter(present=True)
-    )
-    names = Node.objects.exclude(public_key=None).values_list("name", flat=True)
-    return scheduling.Pool({name: name in reports for name in names}, gpus)
 
 
 def _unused_session_id() -> str:

@@ -1,9 +1,7 @@
-"""A move once its destination is leased: pending, running when the wrapper has it, then done or failed."""
+"""A move once it is ordered: pending, running when the wrapper has it, then done or failed."""
 
 import logging
-from datetime import timedelta
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from gpupool.control import views
@@ -15,17 +13,18 @@ from gpupool.wire.api import MoveOrder, MoveResult
 
 log = logging.getLogger(__name__)
 
-FETCH_SECONDS = 30
+CANCELLED = "it was cancelled"
 
 
 def hand_out(effects: Effects, session_id: str) -> list[MoveOrder]:
     """Lists running moves again, because the wrapper may have missed the answer that started them."""
+    _heard_from_wrapper(session_id)
     pending = Move.objects.filter(session_id=session_id, state=Move.State.PENDING)
     if first := pending.first():
         pending.update(state=Move.State.RUNNING, fetched_at=timezone.now())
         sessions.settle(effects, first.session)
     running = Move.objects.filter(session_id=session_id, state=Move.State.RUNNING)
-    return [MoveOrder(move.id, move.source.vgpu, views.lease_for_owner(move.destination)) for move in running]
+    return [views.order(move) for move in running]
 
 
 def record_result(effects: Effects, move_id: str, result: MoveResult) -> None:
@@ -36,35 +35,54 @@ def record_result(effects: Effects, move_id: str, result: MoveResult) -> None:
     move.result_reported = True
     move.pause_ms = result.pause_ms
     move.bytes = result.bytes
-    if result.state == "done":
-        _complete(effects, move)
-    else:
+    move.rate = result.rate
+    move.estimated_pause_ms = result.estimated_pause_ms
+    move.duration_ms = result.duration_ms
+    if result.state == "failed":
         sessions.fail_move(effects, move, result.reason or move.reason or "the wrapper gave no reason")
-    sessions.settle(effects, move.session)
-
-
-def overdue() -> QuerySet[Move]:
-    """Running moves are never overdue: the wrapper may be about to commit, and agents notice if it dies."""
-    deadline = timezone.now() - timedelta(seconds=FETCH_SECONDS)
-    return Move.objects.filter(state=Move.State.PENDING, created_at__lt=deadline)
-
-
-def fail_overdue(effects: Effects) -> None:
-    for move in overdue():
-        reason = f"`gpupool run` did not take up the move in {FETCH_SECONDS} s. Check that it still runs."
-        sessions.fail_move(effects, move, reason)
-
-
-def _complete(effects: Effects, move: Move) -> None:
-    if move.fetched_at is None or not move.source.current:
+    elif move.fetched_at is None or not move.source.current:
         raise PoolError(
             f"{move} cannot be done: it was never handed out, or its vGPU has moved since. "
             "Report only on moves that /orders lists."
         )
+    else:
+        complete(effects, move)
+    _heard_from_wrapper(move.session_id)
+    sessions.settle(effects, move.session)
+
+
+def cancel(effects: Effects, move_id: str) -> None:
+    move = Move.objects.get(id=move_id)
+    if move.state not in Move.OPEN:
+        outcome = "is done" if move.state == Move.State.DONE else "has failed"
+        raise PoolError(
+            f"{move} cannot be cancelled: it {outcome} already. `gpupool ps` shows where the session is."
+        )
+    move.cancel_requested = True
+    if move.state == Move.State.RUNNING:
+        move.save()  # only the wrapper knows whether it is too late
+    else:
+        sessions.fail_move(effects, move, CANCELLED)
+    sessions.settle(effects, move.session)
+
+
+def complete(effects: Effects, move: Move) -> None:
     move.state = Move.State.DONE
     move.reason = ""
     move.save()
+    if move.destination is None:
+        Lease.objects.filter(id=move.source_id, state=Lease.State.HELD).update(state=Lease.State.PARKED)
+        log.info("session %s: %s has parked vGPU %d", move.session_id, move, move.source.vgpu)
+        return
     Lease.objects.filter(id=move.source_id).update(current=False)
-    Lease.objects.filter(id=move.destination_id).update(current=True)
+    Lease.objects.filter(id=move.destination.id).update(current=True)
     end_leases(effects, [move.source])
+    # If this one had been given up here, another may have been ordered since.
+    if later := sessions.open_move(move.source):
+        sessions.fail_move(effects, later, f"the vGPU had moved to {move.destination.gpu} by then")
     log.info("session %s: %s to %s is done", move.session_id, move, move.destination.gpu)
+
+
+def _heard_from_wrapper(session_id: str) -> None:
+    waiting = (Move.State.QUEUED, Move.State.PENDING)
+    Move.objects.filter(session_id=session_id, state__in=waiting).update(awaited_since=timezone.now())

@@ -36,15 +36,18 @@ def join(effects: Effects, name: str, public_key: str) -> None:
         # The agent has a new name, so nothing will report for the old one again.
         Node.objects.filter(name=former.name).update(public_key=None, local_proof="")
         former.gpus.update(present=False)
-        held = Lease.objects.filter(gpu__node=former, state=Lease.State.HELD)
-        sessions.leases_gone(effects, [lease.id for lease in held])
+        kept = Lease.objects.filter(gpu__node=former, state__in=Lease.KEPT)
+        sessions.leases_gone(effects, [lease.id for lease in kept])
     Node.objects.update_or_create(name=name, defaults={"public_key": public_key})
     log.info("%s joined", name)
 
 
 def inventory(report: Report) -> object:
     """The part of a report that is stored, for telling whether it has changed."""
-    gpus = [(gpu.uuid, gpu.index, gpu.name, gpu.kind, gpu.memory_total, gpu.self_test) for gpu in report.gpus]
+    gpus = [
+        (gpu.uuid, gpu.index, gpu.name, gpu.kind, gpu.memory_total, gpu.self_test, gpu.drained)
+        for gpu in report.gpus
+    ]
     return report.host, report.port, report.local_proof, gpus
 
 
@@ -62,6 +65,12 @@ def flaw(report: Report) -> str | None:
     reasons = [text or "" for gpu in gpus for text in (gpu.self_test.reason, gpu.self_test.obstacle)]
     if not all(len(text) <= MAX_REASON and text.isprintable() for text in reasons):
         return "a self-test's reason is too long or not printable"
+    attempts = [gpu.undrain for gpu in gpus if gpu.undrain]
+    outcomes = [text for attempt in attempts for text in (attempt.request, attempt.reason or "")]
+    if not all(len(text) <= MAX_REASON and text.isprintable() for text in outcomes):
+        return "an undrain's outcome is too long or not printable"
+    if not all(0 <= size < 1 << 56 for size in report.parked.values()):
+        return "a parked lease's size is out of range"
     if not 0 < report.port < 1 << 16:
         return "its port is out of range"
     if not all(0 <= gpu.index < _MAX_GPUS and 0 <= gpu.memory_total < 1 << 56 for gpu in gpus):
@@ -88,10 +97,10 @@ def record_inventory(effects: Effects, node: str, report: Report) -> None:
     Gpu.objects.filter(node_id=node).update(present=False)
     for gpu in report.gpus:
         facts = {"index": gpu.index, "name": gpu.name, "kind": gpu.kind, "memory_total": gpu.memory_total}
-        facts["self_test"] = msgspec.to_builtins(gpu.self_test)
+        facts |= {"self_test": msgspec.to_builtins(gpu.self_test), "drained": gpu.drained}
         Gpu.objects.update_or_create(node_id=node, uuid=gpu.uuid, defaults={**facts, "present": True})
 
 
-def open_leases(node: str) -> dict[str, str]:
-    """The state of each lease that takes up room on the node."""
-    return dict(Lease.objects.filter(gpu__node_id=node, state__in=Lease.OPEN).values_list("id", "state"))
+def leases_of(node: str) -> dict[str, Lease]:
+    """Those that have not ended, by id."""
+    return Lease.objects.filter(gpu__node_id=node, state__in=(*Lease.OPEN, *Lease.KEPT)).in_bulk()

@@ -1,10 +1,12 @@
-"""How sessions end: by their wrapper's word, or because an agent no longer has one of their leases."""
+"""A session's state, and how it ends: by its wrapper's word, or because agents no longer have its leases."""
 
 import logging
 from collections.abc import Collection
 
+from django.db.models import Q
 from django.utils import timezone
 
+from gpupool.control.failures import NotFound
 from gpupool.control.ledger.effects import Effects, end_leases
 from gpupool.control.models import Lease, Move, Session
 from gpupool.errors import PoolError
@@ -35,37 +37,91 @@ def record_end(effects: Effects, session_id: str, end: SessionEnd) -> None:
         _end(effects, session, end.state, reason)
 
 
+def revive(session: Session) -> None:
+    """Takes back the conclusion that it was lost. Its leases stay ended."""
+    session.state, session.reason, session.ended_at = Session.State.PARKED, "", None
+    session.save()
+    log.info("%s is not lost after all", session)
+
+
+def place_of(session: Session, vgpu: int) -> Lease:
+    places = {lease.vgpu: lease for lease in session.leases.filter(current=True)}
+    if vgpu not in places:
+        has = "only vGPU 0" if len(places) == 1 else f"vGPUs 0 to {len(places) - 1}"
+        raise NotFound(f"{session} has no vGPU {vgpu} (it has {has}). Choose one with --vgpu.")
+    return places[vgpu]
+
+
+def open_move(source: Lease) -> Move | None:
+    return source.moves_away.filter(state__in=Move.OPEN).first()
+
+
+def already_under_way(move: Move) -> PoolError:
+    if move.destination is None:
+        doing = "being parked" if move.kind == Move.Kind.PARK else "waiting to resume"
+    else:
+        doing = f"{'moving to' if move.kind == Move.Kind.MOVE else 'resuming on'} {move.destination.gpu}"
+    return PoolError(
+        f"vGPU {move.source.vgpu} of {move.session} is already {doing}. "
+        "Wait for that to end, or stop it with `gpupool cancel`."
+    )
+
+
+def require_movable(session: Session, deed: str) -> None:
+    if session.direct:
+        raise PoolError(
+            f"{session} cannot {deed}: it was started with --direct, so its program holds the GPU itself. "
+            "Run it without --direct to be able to move it."
+        )
+
+
 def leases_gone(effects: Effects, lease_ids: Collection[str]) -> None:
     """Their agent no longer lists these."""
-    gone = list(Lease.objects.filter(id__in=lease_ids, state=Lease.State.HELD))
+    gone = list(Lease.objects.filter(id__in=lease_ids, state__in=Lease.KEPT))
     end_leases(effects, gone)
-    for move in Move.objects.filter(destination__in=gone, state__in=Move.OPEN):
-        fail_move(effects, move, f"the lease on {move.destination.gpu} ended before the move did")
+    for lease in gone:
+        for move in Move.objects.filter(Q(source=lease) | Q(destination=lease), state__in=Move.OPEN):
+            # The wrapper may free a source before its result gets here, so that alone is no failure.
+            if move.state != Move.State.RUNNING or move.destination_id in (None, lease.id):
+                fail_move(effects, move, f"the lease on {lease.gpu} ended before the {move.kind} did")
     for session in Session.objects.filter(id__in={lease.session_id for lease in gone}):
         settle(effects, session)
 
 
 def settle(effects: Effects, session: Session) -> None:
-    """Brings a live session's state in line with its leases and moves."""
+    """Brings a live session's state in line with its leases and moves.
+
+    An agent ends the unused lease of a silent client, which has lost nothing by it. So an ended lease counts
+    as parked while the session has another, and a real loss is the wrapper's to report.
+    """
     effects.changed_sessions.add(session.id)
     if not session.live:
         return
-    leaving = set(session.moves.filter(state=Move.State.RUNNING).values_list("source_id", flat=True))
-    # The wrapper frees a move's source before its result gets here, so that alone is no loss.
-    lost = session.leases.filter(current=True, state=Lease.State.ENDED).exclude(id__in=leaving).first()
-    if lost is not None:
-        reason = f"its lease on {lost.gpu} ended: `gpupool run` was killed or cut off, or the node restarted"
-        _end(effects, session, Session.State.LOST, reason)
+    places = list(session.leases.filter(current=True))
+    moves = list(session.moves.filter(state__in=Move.OPEN))
+    running = [move for move in moves if move.state == Move.State.RUNNING]
+    replaced = {move.source_id for move in moves if move in running or move.kind == Move.Kind.RESUME}
+    gone = [lease for lease in places if lease.state == Lease.State.ENDED and lease.id not in replaced]
+    if gone and (len(gone) == len(places) or session.direct):
+        cause = "`gpupool run` was killed or cut off, or the node restarted"
+        _end(effects, session, Session.State.LOST, f"its lease on {gone[0].gpu} ended: {cause}")
+        return
+    if running:
+        session.state = Session.State.MOVING
     else:
-        session.state = Session.State.MOVING if leaving else Session.State.RUNNING
-        session.save(update_fields=["state"])
+        whole = all(lease.state == Lease.State.HELD for lease in places)
+        session.state = Session.State.RUNNING if whole else Session.State.PARKED
+    session.save(update_fields=["state"])
 
 
 def fail_move(effects: Effects, move: Move, reason: str) -> None:
+    destination = move.destination
+    if move.state == Move.State.QUEUED:
+        move.destination = None  # it was only asked
     move.state = Move.State.FAILED
     move.reason = reason
     move.save()
-    end_leases(effects, [move.destination])
+    end_leases(effects, [destination] if destination else [])
     effects.changed_sessions.add(move.session_id)
     log.info("session %s: %s failed: %s", move.session_id, move, reason)
 

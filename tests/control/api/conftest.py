@@ -65,3 +65,10 @@ def pending_move(owner, session):
 def running_move(owner, session, pending_move):
     ok(owner.post(f"sessions/{session}/orders"))
     return pending_move
+
+
+@pytest.fixture
+def parked(session, node2):
+    """The session, once node2 has parked it with 1 GiB."""
+    node2.park()
+    return session

@@ -1,14 +1,30 @@
 """The real controller in the test's own process, with agents that answer at once and a clock to turn."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import zmq
 from asgiref.sync import async_to_sync
 from django.test import Client
+from django.utils import timezone
+from msgspec.structs import replace
 
+from gpupool.control import lifespan
 from gpupool.control.controller import Controller
 from gpupool.control.members import Members
-from gpupool.wire.nodes import PROTOCOL, GpuReport, Grant, GrantAnswer, LibrarySetReport, Report, RunSelfTest
+from gpupool.control.models import Move
+from gpupool.wire.nodes import (
+    PROTOCOL,
+    Drain,
+    GpuReport,
+    Grant,
+    GrantAnswer,
+    LibrarySetReport,
+    Report,
+    RunSelfTest,
+    Undrain,
+    UndrainAttempt,
+)
 
 GIB = 1 << 30
 JOIN_TOKEN = "the-join-token-of-the-tests"
@@ -31,13 +47,29 @@ class Agent:
     protocol: int = PROTOCOL
     library_sets: list[LibrarySetReport] = field(default_factory=list)
     asked_to_test: list[str] = field(default_factory=list)
+    parked: dict[str, int] = field(default_factory=dict)
 
     def report(self):
+        async_to_sync(self.send_report)()
+
+    async def send_report(self):
         report = Report(
             f"{self.name}.test", 7000, f"proof of {self.name}", self.gpus, list(self.leases), self.protocol
         )
         report.library_sets = self.library_sets
-        async_to_sync(self.pool.controller.receive)(self.key, report)
+        report.parked = self.parked
+        await self.pool.controller.receive(self.key, report)
+
+    def park(self, size=GIB, lease=None):
+        """All its leases, unless one is named."""
+        for each in [lease] if lease else list(self.leases):
+            del self.leases[each]
+            self.parked[each] = size
+        self.report()
+
+    def change_gpu(self, **fields):
+        self.gpus = [replace(self.gpus[0], **fields), *self.gpus[1:]]
+        self.report()
 
     def lose_leases(self):
         self.report()
@@ -64,6 +96,22 @@ class Pool:
         agent.report()
         return agent
 
+    def tick(self):
+        async_to_sync(self.controller.tick)()
+
+    def age_moves(self, seconds):
+        then = timezone.now() - timedelta(seconds=seconds)
+        Move.objects.update(created_at=then, awaited_since=then)
+        self.tick()
+
+    def restart(self):
+        """A new controller, with nothing but the database."""
+        self.controller = Controller(self, Members(), lambda: self.now)
+        lifespan.install(self.controller)
+        async_to_sync(self.controller.recover)()
+        for agent in self.agents.values():
+            agent.report()
+
     def join(self, name, key, token=JOIN_TOKEN, protocol=PROTOCOL):
         return Caller(token).post("nodes/join", name=name, public_key=key, protocol=protocol)
 
@@ -72,7 +120,17 @@ class Pool:
         if isinstance(message, RunSelfTest):
             agent.asked_to_test.append(message.gpu_uuid)
             return
+        if isinstance(message, Drain | Undrain):
+            attempt = UndrainAttempt(message.request) if isinstance(message, Undrain) else None
+            if agent.answers:
+                agent.gpus = [
+                    replace(gpu, drained=True, undrain=attempt) if gpu.uuid in message.gpu_uuids else gpu
+                    for gpu in agent.gpus
+                ]
+                await agent.send_report()
+            return
         if not isinstance(message, Grant):
+            agent.parked.pop(message.lease, None)
             agent.leases.pop(message.lease, None)
             return
         if self.before_answering:
@@ -101,6 +159,15 @@ class Caller:
 
     def session(self, session_id):
         return ok(self.get(f"sessions/{session_id}"))
+
+    def move(self, move_id):
+        return ok(self.get(f"moves/{move_id}"))
+
+    def carry_out(self, session_id, state="done"):
+        """As the wrapper would, its one order."""
+        [order] = ok(self.post(f"sessions/{session_id}/orders"))
+        ok(self.post(f"moves/{order['id']}/result", state=state))
+        return order
 
     def gpu_states(self):
         return {gpu["id"]: gpu["state"] for gpu in ok(self.get("gpus"))}

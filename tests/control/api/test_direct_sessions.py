@@ -2,7 +2,9 @@ import pytest
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from gpupool.control import views
 from gpupool.control.models import Session
+from gpupool.wire.api import MoveView, VgpuView
 from gpupool.wire.nodes import GpuReport
 from tests.control.api.harness import GIB, ok, refused
 
@@ -41,13 +43,37 @@ def test_nobody_can_move_it(request, owner, node1, node2, caller):
         request.getfixturevalue(caller).post(f"sessions/{session}/moves", to="node2"), 409
     )
     assert node2.leases == {}
+    assert "--direct" in refused(request.getfixturevalue(caller).post(f"sessions/{session}/park"), 409)
+
+
+def test_it_is_lost_for_good_with_any_of_its_leases(pool, owner):
+    node = pool.add_node("node1", [GpuReport(n, f"GPU-{n}", "Model A", "gpu", GIB) for n in range(2)])
+    session = ok(owner.run(direct=True, gpus=2))["id"]
+    node.report()
+    node.leases.popitem()
+    node.report()
+    assert "it is lost" in refused(owner.post(f"sessions/{session}/resume"), 409)
 
 
 @pytest.mark.django_db(transaction=True)
-def test_sessions_stored_before_there_were_direct_ones_are_not_direct():
+def test_sessions_and_moves_stored_by_earlier_versions_carry_on():
     old = MigrationExecutor(connection).migrate([("control", "0002_gpu_self_test")]).apps
     user = old.get_model("auth", "User").objects.create(username="owner")
-    old.get_model("control", "Session").objects.create(id="s", user=user, name="train", command=["train"])
+
+    def store(model, **fields):
+        return old.get_model("control", model).objects.create(**fields)
+
+    session = store("Session", id="s", user=user, name="train", command=["train"], state="moving")
+    leases = []
+    for name in ("away", "home"):
+        gpu = store("Gpu", node=store("Node", name=name), uuid=name, index=0, kind="gpu", memory_total=1)
+        details = {"vgpu": 0, "exclusive": False, "state": "held", "current": name == "away"}
+        leases.append(store("Lease", session=session, gpu=gpu, **details))
+    store("Move", id="m", session=session, source=leases[0], destination=leases[1], state="running", bytes=7)
     executor = MigrationExecutor(connection)
     executor.migrate(executor.loader.graph.leaf_nodes())
     assert list(Session.objects.values_list("name", "command", "direct")) == [("train", ["train"], False)]
+    view = views.session("s", {})
+    assert (view.state, view.vgpus) == ("moving", [VgpuView("away", "away:0", local=False)])
+    assert view.moves == [MoveView("m", 0, "away:0", "home:0", "running", None, 7, None, "move", "preparing")]
+    assert [gpu.drained for gpu in views.gpus({})] == [False, False]

@@ -31,6 +31,9 @@ def test_readings_show_at_once_and_are_not_written_to_the_database(owner, node1)
                 **dict.fromkeys(["reason", "at", "obstacle", "tried_at"]),
                 **dict.fromkeys(["upload_speed", "download_speed", "copy_speed"]),
             },
+            "drained": False,
+            "undrain": None,
+            "driver_released": False,
         }
     ]
 

@@ -69,3 +69,16 @@ def test_a_running_move_has_no_deadline(pool, owner, running_move, node1):
     age_moves(pool, 86_400)
     assert ok(owner.get(f"moves/{running_move}"))["state"] == "running"
     assert len(node1.leases) == 1
+
+
+def test_a_move_may_wait_for_the_wrapper_to_finish_another(pool, owner, node1, node2):
+    session = ok(owner.run(gpus=2))["id"]
+    [first] = ok(owner.post(f"sessions/{session}/park", vgpu=0))
+    ok(owner.post(f"sessions/{session}/orders"))
+    [second] = ok(owner.post(f"sessions/{session}/park", vgpu=1))
+    pool.age_moves(3600)
+    ok(owner.post(f"moves/{first['id']}/result", state="done"))
+    pool.tick()
+    assert owner.move(second["id"])["state"] == "pending"
+    pool.age_moves(31)
+    assert owner.move(second["id"])["state"] == "failed"

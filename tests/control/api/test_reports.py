@@ -5,13 +5,16 @@ from gpupool.control.models import Move, Session
 from tests.control.api.harness import ok
 
 
-def test_a_lease_that_its_agent_drops_loses_the_whole_session(owner, node1, node2):
+def test_a_session_is_lost_once_its_agents_have_dropped_all_its_leases(owner, node1, node2):
     session = ok(owner.run(gpus=2))["id"]
     node2.lose_leases()
     view = owner.session(session)
+    assert (view["state"], [vgpu.get("parked") for vgpu in view["vgpus"]]) == ("parked", [None, True])
+    assert len(node1.leases) == 1
+    node1.lose_leases()
+    view = owner.session(session)
     assert view["state"] == "lost"
-    assert "its lease on node2:0 ended" in view["reason"]
-    assert node1.leases == {}
+    assert "its lease on node1:0 ended" in view["reason"]
 
 
 def test_a_report_from_before_the_grant_loses_nothing(pool, owner, session, node2):

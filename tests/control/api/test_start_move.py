@@ -18,6 +18,10 @@ def test_a_move_leases_its_destination_and_waits(request, owner, session, node1,
         "pause_ms": None,
         "bytes": None,
         "reason": None,
+        "kind": "move",
+        "phase": "preparing",
+        "cancel_requested": False,
+        **dict.fromkeys(["bytes_total", "rate", "estimated_pause_ms", "duration_ms"]),
     }
     [grant] = node1.leases.values()
     assert grant.user_id == User.objects.get(username="owner").id
@@ -54,6 +58,7 @@ def test_the_destination_gets_the_same_claim(owner, node1, node2):
         ({"to": "local", "vgpu": 1}, 404, "no vGPU 1 (it has only vGPU 0)"),
         ({"to": "local", "vgpu": -1}, 404, "no vGPU -1"),
         ({"to": ""}, 400, "local, NODE or NODE:GPU"),
+        ({"to": "local", "max_pause_ms": -1}, 400, "`max_pause_ms` must be a duration"),
     ],
 )
 def test_refusals(pool, owner, session, body, status, reason):
@@ -93,3 +98,9 @@ def test_a_session_that_ends_while_the_destination_is_asked(pool, owner, session
     assert "has ended" in refused(owner.post(f"sessions/{session}/moves", to="local"), 409)
     assert node1.leases == {}
     assert owner.session(session)["moves"] == []
+
+
+def test_the_order_carries_the_limit_and_the_switch(owner, session):
+    ok(owner.post(f"sessions/{session}/moves", to="local", max_pause_ms=50, copy_all=True))
+    order = owner.carry_out(session)
+    assert (order["kind"], order["max_pause_ms"], order["copy_all"]) == ("move", 50, True)

@@ -1,0 +1,57 @@
+"""Chooses the GPU on which a parked vGPU comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from gpupool.scheduling.destination import named_gpus
+from gpupool.scheduling.pool import Choice, Claim, Gpu, Pool, least_busy_first, listing
+from gpupool.sizes import format_size
+
+
+@dataclass(frozen=True)
+class Parked:
+    source: Gpu  # where it last lay, on the node that holds its state
+    claim: Claim = field(default_factory=Claim)
+    memory: int = 0  # that its state needs
+    home: str | None = None
+    to: str | None = None  # None: anywhere
+    avoid: Mapping[str, str] = field(default_factory=dict)  # GPUs' ids, each with the reason
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+
+
+def candidates(pool: Pool, parked: Parked) -> list[Gpu]:
+    """The GPUs worth waiting for, online or not. Raises a `Refusal` if `to` can name none."""
+    if parked.to is None:
+        return [gpu for gpu in pool.gpus if gpu.model == parked.source.model]
+    all_online = Pool(dict.fromkeys(pool.nodes, True), pool.gpus)
+    return named_gpus(all_online, parked.to, parked.source, parked.home)
+
+
+def choose_resumption(pool: Pool, parked: Parked) -> Choice | Wait:
+    """At home if there is room, else beside its state, else on the least busy GPU."""
+    found = [(gpu, _obstacle(pool, gpu, parked)) for gpu in candidates(pool, parked)]
+    if not found:
+        return Wait(f"the pool has no {parked.source.model}")
+    fitting = [gpu for gpu, obstacle in found if obstacle is None]
+    if not fitting:
+        return Wait(listing([obstacle for _, obstacle in found if obstacle], at_most=3))
+    best = min(
+        fitting,
+        key=lambda gpu: (gpu.node != parked.home, gpu.node != parked.source.node, least_busy_first(gpu)),
+    )
+    return Choice(best, "a GPU of the same model with room for its parked state")
+
+
+def _obstacle(pool: Pool, gpu: Gpu, parked: Parked) -> str | None:
+    if not pool.nodes.get(gpu.node):
+        return f"{gpu.id} is offline"
+    if obstacle := gpu.obstacle(parked.claim) or parked.avoid.get(gpu.id):
+        return obstacle
+    free = gpu.memory_total if gpu.memory_free is None else gpu.memory_free
+    if free < parked.memory:
+        return f"{gpu.id} has {format_size(free)} free of the {format_size(parked.memory)} needed"
+    return None
