@@ -1,7 +1,9 @@
-"""The CPU device's entry in the inventory, and its readings."""
+"""The CPU devices' entries in the inventory, and their readings."""
 
 import os
 import time
+import uuid
+from collections import defaultdict
 
 from msgspec.structs import replace
 
@@ -9,22 +11,25 @@ from gpupool.wire.nodes import REPORT_SECONDS, GpuReport
 from gpupool_agent.leases import Leases
 from gpupool_agent.processes import Process
 
+NAME = "gpupool CPU device"
+
 
 def machine_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def cpu_device(uuid: str) -> GpuReport:
-    return GpuReport(0, uuid, "gpupool CPU device", "cpu", machine_memory() // 2)
+def cpu_device(first_uuid: str, index: int = 0) -> GpuReport:
+    own = uuid.uuid5(uuid.NAMESPACE_OID, f"{first_uuid}:{index}")
+    return GpuReport(index, f"CPU-{own}" if index else first_uuid, NAME, "cpu", machine_memory() // 2)
 
 
 class CpuMeter:
-    """Memory is what the leases' ledgers hold; load is the executors' share of this machine's cores."""
+    """Memory is what a device's leases hold; load is their executors' share of this machine's cores."""
 
-    def __init__(self, device: GpuReport, leases: Leases) -> None:
-        self._device = device
+    def __init__(self, devices: list[GpuReport], leases: Leases) -> None:
+        self._devices = devices
         self._leases = leases
-        self._load = 0
+        self._busy_cores: defaultdict[str, float] = defaultdict(float)
         self._sampled_at = time.monotonic()
         self._cpu_seconds = self._sample()
 
@@ -32,12 +37,20 @@ class CpuMeter:
         # An extra report can follow the last so closely that the clock ticks between them mean nothing.
         if (elapsed := time.monotonic() - self._sampled_at) >= REPORT_SECONDS / 2:
             before, self._cpu_seconds = self._cpu_seconds, self._sample()
-            busy = sum(max(0, now - before.get(process, 0)) for process, now in self._cpu_seconds.items())
-            self._load = min(100, round(100 * busy / elapsed / len(os.sched_getaffinity(0))))
+            self._busy_cores.clear()
+            for (device, process), now in self._cpu_seconds.items():
+                self._busy_cores[device] += max(0, now - before.get((device, process), 0)) / elapsed
             self._sampled_at += elapsed
-        held = min(sum(lease.ledger.held() for lease in self._leases), self._device.memory_total)
-        return [replace(self._device, memory_used=held, load_percent=self._load)]
+        return [self._read(device) for device in self._devices]
 
-    def _sample(self) -> dict[Process, float]:
-        executors = (executor for lease in self._leases for executor in lease.executors.values())
-        return {executor.process: executor.process.cpu_seconds() for executor in executors}
+    def _read(self, device: GpuReport) -> GpuReport:
+        held = sum(lease.ledger.held() for lease in self._leases if lease.grant.gpu_uuid == device.uuid)
+        load = round(100 * self._busy_cores[device.uuid] / len(os.sched_getaffinity(0)))
+        return replace(device, memory_used=min(held, device.memory_total), load_percent=min(100, load))
+
+    def _sample(self) -> dict[tuple[str, Process], float]:
+        return {
+            (lease.grant.gpu_uuid, executor.process): executor.process.cpu_seconds()
+            for lease in self._leases
+            for executor in lease.executors.values()
+        }

@@ -14,13 +14,15 @@ from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import PoolError
 from gpupool.wire.nodes import PROTOCOL, Report
 from gpupool_agent.cpu import CpuMeter, cpu_device
+from gpupool_agent.drain.drains import Drains
+from gpupool_agent.drain.driver import Driver
+from gpupool_agent.drain.restart import has_restarted, restart
 from gpupool_agent.joining import join_at_start
 from gpupool_agent.leases import Leases
 from gpupool_agent.libraries.inventory import Inventory
 from gpupool_agent.local_socket import LocalSocket
 from gpupool_agent.module_cache import keep_trimming
 from gpupool_agent.network import WILDCARDS
-from gpupool_agent.nvml import NvmlInventory
 from gpupool_agent.options import Options, parse_options
 from gpupool_agent.remote_port import RemotePort
 from gpupool_agent.requests import Requests
@@ -38,17 +40,20 @@ def main() -> None:
     try:
         options = parse_options()
         with ExitStack() as resources:
-            asyncio.run(_run(options, resources))
+            afresh = asyncio.run(_run(options, resources))
+        if afresh:
+            restart()
     except PoolError as error:
         sys.exit(f"gpupool: {' '.join(str(error).split())}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
 
 
-async def _run(options: Options, resources: ExitStack) -> None:
+async def _run(options: Options, resources: ExitStack) -> bool:
+    """Returns whether the agent is to start afresh."""
     state = StateFolder(options.state)
-    nvml = None if options.cpu else NvmlInventory()
-    gpus = nvml.gpus if nvml else [cpu_device(state.keys.cpu_uuid)]
+    driver = None if options.cpu else Driver(state.record)
+    gpus = driver.gpus if driver else [cpu_device(state.keys.cpu_uuid, n) for n in range(options.cpu_devices)]
     context = zmq.asyncio.Context()
     resources.callback(context.destroy, linger=0)
     remote = RemotePort(context, options, state)
@@ -62,26 +67,33 @@ async def _run(options: Options, resources: ExitStack) -> None:
     spawner = Spawner(options, state, membership.advertised)
     leases = Leases(state, spawner, gpus, options.grace)
     leases.save()
-    meter = nvml or CpuMeter(gpus[0], leases)
+    meter = driver or CpuMeter(gpus, leases)
     requests = Requests(options.name, state, leases, spawner, meter.readings)
     self_tests = SelfTests(state, leases, meter.readings, at_start=not options.no_self_test)
+    drains = Drains(state, leases, self_tests, driver)
 
     def report() -> Report:
-        held = [lease.id for lease in leases]
-        readings = self_tests.readings()
-        proof = state.keys.local_proof
         return Report(
-            membership.advertised, remote.number, proof, readings, held, PROTOCOL, libraries.reports
+            membership.advertised,
+            remote.number,
+            state.keys.local_proof,
+            drains.readings(),
+            [lease.id for lease in leases],
+            PROTOCOL,
+            libraries.reports,
+            driver_released=drains.driver_released,
         )
 
-    uplink = Uplink(context, options, state, membership, leases, report, self_tests.ask)
+    uplink = Uplink(context, options, state, membership, leases, report, self_tests.ask, drains)
 
     async def announce() -> None:
+        if has_restarted():
+            return  # its one line has been printed, and the reader may be gone
         await uplink.connected.wait()
         offer = ", ".join(gpu.name for gpu in gpus)
         print(f"{options.name} offers {offer} at {membership.advertised}, port {remote.number}.", flush=True)
 
-    stop = asyncio.Event()
+    stop, afresh = asyncio.Event(), False
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # Under nohup, a closed terminal is no reason to stop.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
@@ -91,16 +103,19 @@ async def _run(options: Options, resources: ExitStack) -> None:
             parts = (remote.serve(requests), local.serve(requests), leases.watch(), uplink.run(), announce())
             chores = (self_tests.run(), libraries.watch(), keep_trimming(state.cache))
             tasks = [group.create_task(part) for part in (*parts, *chores)]
-            await stop.wait()
-            for task in tasks:
+            ends = [group.create_task(stop.wait()), group.create_task(drains.run())]
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+            afresh = not stop.is_set()
+            for task in (*tasks, *ends):
                 task.cancel()
     except* PoolError as errors:
         raise errors.exceptions[0] from None
     finally:
-        if options.stop_sessions_on_exit:
+        if options.stop_sessions_on_exit and not afresh:
             for lease in leases:
                 leases.end(lease.id, "the agent is stopping")
         await leases.settle()
+    return afresh and not stop.is_set()
 
 
 def _warn_of_risks(options: Options, advertised: str) -> None:

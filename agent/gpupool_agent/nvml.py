@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pynvml
@@ -13,6 +14,44 @@ from gpupool.wire.nodes import REPORT_SECONDS, GpuReport
 from gpupool_agent.cpu import machine_memory
 
 STALE_SECONDS = 5 * REPORT_SECONDS
+
+
+class NoGpu(PoolError):
+    def __init__(self, cause: str) -> None:
+        advice = "Check that `nvidia-smi` works, or offer a CPU device with --cpu."
+        super().__init__(f"no NVIDIA GPU was found ({cause}). {advice}")
+        self.cause = cause
+
+
+class _Gate:
+    """Keeps NVML, of which a process has one, from being shut down under a thread that is inside it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._shut = False
+
+    @contextmanager
+    def passing(self) -> Iterator[None]:
+        with self._lock:
+            if self._shut:
+                raise PoolError(
+                    "the GPU cannot be read while its node is drained. Try again when it has moved."
+                )
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._inside -= 1
+
+    def shut_if_empty(self) -> bool:
+        with self._lock:
+            self._shut = self._inside == 0
+            return self._shut
+
+
+gate = _Gate()
 
 
 def has_gpu() -> bool:
@@ -74,17 +113,29 @@ class NvmlInventory:
     """Reads in a thread of its own, because NVML can block for seconds on a busy or faulty card."""
 
     def __init__(self) -> None:
-        advice = "Check that `nvidia-smi` works, or offer a CPU device with --cpu."
         try:
             pynvml.nvmlInit()
         except pynvml.NVMLError as error:
-            raise PoolError(f"no NVIDIA GPU was found ({error}). {advice}") from None
+            raise NoGpu(str(error)) from None
         self._cards = _find_cards()
         if not self._cards:
-            raise PoolError(f"no NVIDIA GPU was found. {advice}")
+            _ask(pynvml.nvmlShutdown)
+            raise NoGpu("the driver lists none")
         self.gpus = [card.facts for card in self._cards]
         self._read_all()
         threading.Thread(target=self._keep_reading, name="nvml", daemon=True).start()
+
+    def sees(self, uuid: str) -> bool:
+        """Asks the driver afresh."""
+        with gate.passing():
+            return any(card.facts.uuid == uuid for card in _find_cards())
+
+    def close(self) -> bool:
+        """For good, unless a thread is inside NVML just now."""
+        if not gate.shut_if_empty():
+            return False
+        _ask(pynvml.nvmlShutdown)
+        return True
 
     def readings(self) -> list[GpuReport]:
         read_at, reports = self._latest
@@ -95,7 +146,9 @@ class NvmlInventory:
         self._latest = (time.monotonic(), reports)
 
     def _keep_reading(self) -> None:
-        while True:
-            # Twice for each report, so that a report is never a whole beat behind.
-            time.sleep(REPORT_SECONDS / 2)
-            self._read_all()
+        with suppress(PoolError):  # the gate is shut
+            while True:
+                # Twice for each report, so that a report is never a whole beat behind.
+                time.sleep(REPORT_SECONDS / 2)
+                with gate.passing():
+                    self._read_all()

@@ -13,6 +13,7 @@ from gpupool.errors import PoolError
 from gpupool.wire.leases import MemoryUse, Reading, Readings
 from gpupool.wire.nodes import GpuReport
 from gpupool_agent.leases import Lease
+from gpupool_agent.nvml import gate
 
 T = TypeVar("T")
 
@@ -126,7 +127,11 @@ class CardReader:
         raise PoolError("the leased GPU is no longer on its node. Run the program again.")
 
     async def _ask(self, gpu: GpuReport, read: Callable[[object], T]) -> T:
-        work = self._threads[gpu.uuid].submit(lambda: read(pynvml.nvmlDeviceGetHandleByUUID(gpu.uuid)))
+        def read_card() -> T:
+            with gate.passing():
+                return read(pynvml.nvmlDeviceGetHandleByUUID(gpu.uuid))
+
+        work = self._threads[gpu.uuid].submit(read_card)
         try:
             return await asyncio.wait_for(asyncio.wrap_future(work), PATIENCE_SECONDS)
         except (TimeoutError, pynvml.NVMLError) as error:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from gpupool.wire.api import JoinReply
-from gpupool.wire.nodes import Grant, SelfTest
+from gpupool.wire.nodes import GpuReport, Grant, SelfTest, UndrainAttempt
 
 VERSION = 1
 
@@ -54,3 +54,6 @@ class Record(Versioned):
     membership: Membership | None = None
     leases: list[LeaseRecord] = []
     failed_self_tests: dict[str, SelfTest] = {}  # by the GPU's UUID
+    drained: set[str] = set()  # GPUs' UUIDs
+    undrains: dict[str, UndrainAttempt] = {}  # each GPU's latest, which may outlast a restart
+    cards: list[GpuReport] = []  # as NVML last listed them, for a start without it

@@ -17,13 +17,16 @@ from gpupool.wire.http import PoolUnreachable
 from gpupool.wire.nodes import (
     MAX_MESSAGE_BYTES,
     REPORT_SECONDS,
+    Drain,
     FromAgent,
     Grant,
     GrantAnswer,
     Report,
     RunSelfTest,
     ToAgent,
+    Undrain,
 )
+from gpupool_agent.drain.drains import Drains
 from gpupool_agent.joining import join
 from gpupool_agent.leases import Leases
 from gpupool_agent.network import host_of, resolve
@@ -52,6 +55,7 @@ class Uplink:
         leases: Leases,
         report: Callable[[], Report],
         run_self_test: Callable[[str], None],
+        drains: Drains,
     ) -> None:
         self.connected = asyncio.Event()
         self._context = context
@@ -61,6 +65,7 @@ class Uplink:
         self._leases = leases
         self._report = report
         self._run_self_test = run_self_test
+        self._drains = drains
         self._complaints: set[str] = set()
 
     async def run(self) -> None:
@@ -140,7 +145,10 @@ class Uplink:
                 self._complain(f"ignored a message from the controller ({error})")
                 continue
             if isinstance(order, Grant):
-                await _send(dealer, GrantAnswer(order.lease, self._leases.accept(order)))
+                refusal = self._drains.refusal(order) or self._leases.accept(order)
+                await _send(dealer, GrantAnswer(order.lease, refusal))
+            elif isinstance(order, Drain | Undrain):
+                self._drains.obey(order)
             elif isinstance(order, RunSelfTest):
                 self._run_self_test(order.gpu_uuid)
             else:

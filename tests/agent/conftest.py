@@ -2,7 +2,7 @@ import secrets
 
 import pytest
 
-from tests.agent.harness import Node, Server
+from tests.agent.harness import STAND_INS, Node, Server
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +33,20 @@ def node(_shared_node):
         server.api.tell(f"sessions/{session['id']}/end", {"state": "finished", "exit_code": 0})
     server.wait_until(lambda: len(_shared_node.processes()) == 1, "all but the agent to end")
     assert _shared_node.agent.poll() is None, _shared_node.log()
+
+
+@pytest.fixture
+def condition(tmp_path):
+    (path := tmp_path / "condition").write_text("sound")
+    return path
+
+
+@pytest.fixture
+def card_environment(condition):
+    return {"PYTHONPATH": str(STAND_INS), "STAND_IN_CONDITION": str(condition)}
+
+
+@pytest.fixture
+def gpu_node(new_node, card_environment):
+    new_node.env |= card_environment | {"GPUPOOL_NO_SELF_TEST": "0"}
+    return new_node

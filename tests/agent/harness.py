@@ -19,6 +19,7 @@ from gpupool.wire.ring import create_ring, shared_file
 from tests.support.pool import Home, read_until_link, wait_until
 
 AGENT = [sys.executable, "-m", "gpupool_agent"]
+STAND_INS = Path(__file__).parent / "stand_ins"
 
 
 class Server(Home):

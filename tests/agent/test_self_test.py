@@ -3,27 +3,14 @@
 import json
 import re
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
 from gpupool.errors import PoolError
 from gpupool_agent.self_test.attempt import attempt
+from tests.agent.harness import STAND_INS
 from tests.agent.stand_ins.card import UUID
 from tests.support.pool import wait_until
-
-STAND_INS = Path(__file__).parent / "stand_ins"
-
-
-@pytest.fixture
-def condition(tmp_path):
-    (path := tmp_path / "condition").write_text("sound")
-    return path
-
-
-@pytest.fixture
-def card_environment(condition):
-    return {"PYTHONPATH": str(STAND_INS), "STAND_IN_CONDITION": str(condition)}
 
 
 @pytest.fixture
@@ -36,12 +23,6 @@ def try_card(monkeypatch, condition, card_environment):
         return await attempt(UUID, lambda: False, **limits)
 
     return try_card
-
-
-@pytest.fixture
-def gpu_node(new_node, card_environment):
-    new_node.env |= card_environment | {"GPUPOOL_NO_SELF_TEST": "0"}
-    return new_node
 
 
 def shown(node, **wanted):

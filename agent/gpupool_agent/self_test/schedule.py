@@ -28,14 +28,16 @@ class SelfTests:
     def __init__(
         self, state: StateFolder, leases: Leases, readings: Callable[[], list[GpuReport]], at_start: bool
     ) -> None:
+        self._record = state.record
         self._failures = state.record.failed_self_tests
         self._leases = leases
         self._readings = readings
         self._latest: dict[str, SelfTest] = {}
         self._asked: list[str] = []
+        self._undraining: str | None = None
         self._due: dict[str, float] = {}  # tests that nobody waits for, each with its earliest time
         for gpu in readings():
-            obstacle = _lasting_obstacle(gpu)
+            obstacle = lasting_obstacle(gpu)
             self._latest[gpu.uuid] = replace(self._failures.get(gpu.uuid, SelfTest()), obstacle=obstacle)
             if at_start and not obstacle:
                 self._due[gpu.uuid] = 0
@@ -48,10 +50,24 @@ class SelfTests:
         if uuid in self._latest and uuid not in self._asked:
             self._asked.append(uuid)
 
+    async def test_for_undrain(self, uuid: str) -> SelfTest:
+        """The only test that a drained GPU gets: its driver may be in the middle of an upgrade."""
+        self._undraining = uuid
+        self.ask(uuid)
+        while uuid in self._asked:
+            await asyncio.sleep(POLL_SECONDS / 4)
+        self._undraining = None
+        return self._latest[uuid]
+
+    def busy(self) -> bool:
+        return any(test.running for test in self._latest.values())
+
     async def run(self) -> None:
         while True:
             for uuid in list(self._due):
-                if self._leases_on(uuid):
+                if uuid in self._record.drained:
+                    del self._due[uuid]
+                elif self._leases_on(uuid):
                     self._due[uuid] = time.monotonic() + IDLE_SECONDS
                     obstacle = self._latest[uuid].obstacle or "it waits for the GPU to be idle"
                     self._show(uuid, replace(self._latest[uuid], obstacle=obstacle))
@@ -64,7 +80,11 @@ class SelfTests:
     async def _test(self, uuid: str) -> None:
         (gpu,) = (gpu for gpu in self._readings() if gpu.uuid == uuid)
         before, neighbours = self._latest[uuid], set(self._leases_on(uuid))
-        if obstacle := _lasting_obstacle(gpu) or _passing_obstacle(gpu, neighbours):
+        if (
+            obstacle := lasting_obstacle(gpu)
+            or self._drain_obstacle(uuid)
+            or _passing_obstacle(gpu, neighbours)
+        ):
             self._conclude(uuid, before, SelfTest(obstacle=obstacle))
             return
         state = "failed" if before.state == "failed" else "testing"
@@ -92,6 +112,10 @@ class SelfTests:
             self._failures.pop(uuid, None)
         self._leases.save()
 
+    def _drain_obstacle(self, uuid: str) -> str | None:
+        resting = uuid in self._record.drained and uuid != self._undraining
+        return "it is drained, and `gpupool undrain` tests it" if resting else None
+
     def _pause_after_obstacle(self, uuid: str) -> float:
         """What is not a session, such as a broken PyCUDA, seldom goes away soon."""
         return IDLE_SECONDS if self._leases_on(uuid) else 20 * IDLE_SECONDS
@@ -105,7 +129,7 @@ class SelfTests:
         return [lease for lease in self._leases if lease.grant.gpu_uuid == uuid]
 
 
-def _lasting_obstacle(gpu: GpuReport) -> str | None:
+def lasting_obstacle(gpu: GpuReport) -> str | None:
     if gpu.kind == "cpu":
         return "a CPU device has no GPU to test"
     if find_spec("pycuda") is None:

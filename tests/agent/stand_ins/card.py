@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-UUID = "GPU-00010203-0405-0607-0809-0a0b0c0d0e0f"
+UUID = os.environ.get("STAND_IN_UUID", "GPU-00010203-0405-0607-0809-0a0b0c0d0e0f")
 
 
 def condition():

@@ -1,0 +1,122 @@
+"""Which GPUs are drained, when the driver is let go, and what a GPU must pass to come back."""
+
+import asyncio
+import logging
+
+from msgspec.structs import replace
+
+from gpupool.wire.nodes import MAX_REASON, Drain, GpuReport, Grant, Undrain, UndrainAttempt
+from gpupool_agent.drain.driver import Driver, RestartNeeded
+from gpupool_agent.leases import Leases
+from gpupool_agent.self_test.schedule import SelfTests, lasting_obstacle
+from gpupool_agent.state import StateFolder
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.2
+
+
+class Drains:
+    def __init__(
+        self, state: StateFolder, leases: Leases, self_tests: SelfTests, driver: Driver | None
+    ) -> None:
+        """CPU devices have no driver."""
+        self._state = state
+        self._record = state.record
+        self._leases = leases
+        self._self_tests = self_tests
+        self._driver = driver
+        self._gpus = {gpu.uuid: gpu for gpu in self_tests.readings()}
+
+    @property
+    def driver_released(self) -> bool:
+        return self._driver is not None and self._driver.released and self._out_of_service()
+
+    def readings(self) -> list[GpuReport]:
+        drained, undrains = self._record.drained, self._record.undrains
+        return [
+            replace(gpu, drained=gpu.uuid in drained, undrain=undrains.get(gpu.uuid))
+            for gpu in self._self_tests.readings()
+        ]
+
+    def refusal(self, grant: Grant) -> str | None:
+        repeated = any(lease.grant == grant for lease in self._leases)
+        return "the GPU is drained" if grant.gpu_uuid in self._record.drained and not repeated else None
+
+    def obey(self, order: Drain | Undrain) -> None:
+        drained, undrains = set(self._record.drained), dict(self._record.undrains)
+        for uuid in self._gpus.keys() & order.gpu_uuids:
+            if isinstance(order, Drain):
+                drained.add(uuid)
+                undrains.pop(uuid, None)
+            elif uuid in drained and (uuid not in undrains or undrains[uuid].request != order.request):
+                undrains[uuid] = UndrainAttempt(order.request)
+        self._store(drained, undrains)
+
+    async def run(self) -> None:
+        """Returns when the agent has to start afresh."""
+        try:
+            # What could not leave a drained node still reads its GPU through this agent.
+            if self._driver and self._driver.released and (lease := next(iter(self._leases), None)):
+                await self._driver.why_unseen(lease.grant.gpu_uuid)
+            while True:
+                await asyncio.sleep(POLL_SECONDS)
+                for uuid in self._attempts():
+                    await self._undrain(uuid)
+                if self._driver and not self._driver.released and self._out_of_service():
+                    await self._driver.release()
+                    self._leases.changed.set()
+        except RestartNeeded as need:
+            log.info("starting afresh, as %s", need)
+            self._leases.save()
+            await asyncio.sleep(POLL_SECONDS)  # for the last report to leave
+
+    def _attempts(self) -> list[str]:
+        undrains = self._record.undrains
+        return [uuid for uuid in self._gpus if uuid in undrains and undrains[uuid].state == "testing"]
+
+    def _out_of_service(self) -> bool:
+        in_use = any(self._leases) or self._self_tests.busy() or self._attempts()
+        return self._record.drained.issuperset(self._gpus) and not in_use
+
+    async def _undrain(self, uuid: str) -> None:
+        if (attempt := self._record.undrains.get(uuid)) is None:
+            return  # it was drained again while another was tested
+        outcome = await self._try(self._gpus[uuid], attempt)
+        if self._record.undrains.get(uuid) == attempt:
+            log.info("%s: the undrain has ended: %s", uuid, outcome.reason or outcome.state)
+            drained = self._record.drained - (set() if outcome.state == "failed" else {uuid})
+            if not self._store(drained, self._record.undrains | {uuid: outcome}):
+                self._record.undrains[uuid] = _failed(attempt, "the node cannot write to its state folder")
+
+    async def _try(self, gpu: GpuReport, attempt: UndrainAttempt) -> UndrainAttempt:
+        if self._driver and (unseen := await self._driver.why_unseen(gpu.uuid)):
+            return _failed(attempt, unseen)
+        if obstacle := lasting_obstacle(gpu):
+            return replace(attempt, state="untested", reason=obstacle)
+        test = await self._self_tests.test_for_undrain(gpu.uuid)
+        if test.obstacle:
+            return _failed(attempt, f"its self-test could not run: {test.obstacle}")
+        if test.state != "passed":
+            return _failed(attempt, f"it failed its self-test: {test.reason}")
+        return replace(attempt, state="passed")
+
+    def _store(self, drained: set[str], undrains: dict[str, UndrainAttempt]) -> bool:
+        """What is not on disk is not reported either, since a reboot would undo it."""
+        record = self._record
+        before = record.drained, record.undrains
+        record.drained, record.undrains = drained, undrains
+        try:
+            self._state.save()
+        except OSError as error:
+            log.error("cannot write the record (%s), so no drain has changed", error)
+            record.drained, record.undrains = before
+            return False
+        for uuid in drained - before[0]:
+            log.info("%s: drained", uuid)
+        self._leases.changed.set()
+        return True
+
+
+def _failed(attempt: UndrainAttempt, reason: str) -> UndrainAttempt:
+    return replace(attempt, state="failed", reason=" ".join(reason.split())[:MAX_REASON])
