@@ -14,7 +14,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from gpupool import native
 from gpupool.cli.local_pool import LocalPool
-from gpupool.cli.move import describe, follow_move
+from gpupool.cli.move import follow_move
+from gpupool.cli.move_text import describe
 from gpupool.cli.output import printable, say
 from gpupool.errors import PoolError
 from gpupool.wire.api import MoveRequest, SessionView

@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
+from gpupool.cli.move_text import fraction_sent, is_open
 from gpupool.cli.output import print_json, print_table, say
 from gpupool.client.credentials import signed_in_pool
 from gpupool.client.unreported import report_kept_ends
 from gpupool.sizes import format_size
-from gpupool.wire.api import GpuView, SessionView
+from gpupool.wire.api import GpuView, MoveView, SessionView
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON list instead of a table.")]
 UNKNOWN = "-"
@@ -48,7 +49,7 @@ def _gpu_row(gpu: GpuView) -> list[str]:
     return [
         gpu.id,
         f"{gpu.name} (shared with {', '.join(gpu.shared_with)})" if gpu.shared_with else gpu.name,
-        gpu.state,
+        f"{gpu.state} (drained)" if gpu.drained and gpu.state != "drained" else gpu.state,
         f"{used} / {format_size(gpu.memory_total)}",
         UNKNOWN if gpu.load_percent is None else f"{gpu.load_percent}%",
         UNKNOWN if gpu.temperature_c is None else f"{gpu.temperature_c} C",
@@ -59,12 +60,26 @@ def _gpu_row(gpu: GpuView) -> list[str]:
 
 def _session_row(session: SessionView) -> list[str]:
     outcome = session.reason or (None if session.exit_code is None else f"exit {session.exit_code}")
+    outcome = outcome or "; ".join(_under_way(session, move) for move in session.moves if is_open(move))
     own = "direct" if session.direct else "local"
+    places = (
+        f"{vgpu.gpu} ({'parked' if vgpu.parked else own if vgpu.local else 'remote'})"
+        for vgpu in session.vgpus
+    )
     return [
         session.id,
         session.name,
         session.user,
         f"{session.state} ({outcome})" if outcome else session.state,
-        ", ".join(f"{vgpu.gpu} ({own if vgpu.local else 'remote'})" for vgpu in session.vgpus),
-        str(sum(move.state == "done" for move in session.moves)),
+        ", ".join(places),
+        str(sum(move.kind == "move" and move.state == "done" for move in session.moves)),
     ]
+
+
+def _under_way(session: SessionView, move: MoveView) -> str:
+    which = f"vGPU {move.vgpu} " if len(session.vgpus) > 1 else ""
+    if move.phase == "queued":
+        return f"{which}queued: {move.reason}" if move.reason else f"{which}queued"
+    fraction = fraction_sent(move)
+    sent = "" if fraction is None else f" {fraction:.0%}"
+    return f"{which}to {move.destination or 'disk'}: {move.phase}{sent}"

@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -24,10 +24,13 @@ RETRY_SECONDS = 1
 
 
 @contextmanager
-def local_pool(nodes: int, cpu: bool, port: int, grace: float) -> Iterator["LocalPool"]:
+def local_pool(
+    nodes: int, cpu: bool, port: int, grace: float, agent_options: Sequence[str] = ()
+) -> Iterator["LocalPool"]:
     """Yields once every node's GPUs are listed, with commands under this GPUPOOL_HOME signed in."""
     with only_host(), ExitStack() as stack:
-        pool = LocalPool([f"node{number + 1}" for number in range(nodes)], cpu or not has_gpu(), grace)
+        names = [f"node{number + 1}" for number in range(nodes)]
+        pool = LocalPool(names, cpu or not has_gpu(), grace, agent_options)
         stack.callback(pool.stop)
         pool.start(port)
         if displaced := stack.enter_context(signed_in(pool.api)):
@@ -36,10 +39,11 @@ def local_pool(nodes: int, cpu: bool, port: int, grace: float) -> Iterator["Loca
 
 
 class LocalPool:
-    def __init__(self, nodes: list[str], cpu: bool, grace: float) -> None:
+    def __init__(self, nodes: list[str], cpu: bool, grace: float, agent_options: Sequence[str] = ()) -> None:
         self.nodes = nodes
         self.cpu = cpu
         self._grace = grace
+        self._agent_options = agent_options
         self._folder = home() / "up"
         self._server: Service | None = None
         self._agents: dict[str, Service] = {}
@@ -105,6 +109,7 @@ class LocalPool:
                 *("--state", str(self._folder / node), "--socket", str(socket)),
                 *("--grace", f"{self._grace:f}", "--stop-sessions-on-exit"),
                 *(["--cpu"] if self.cpu else []),
+                *self._agent_options,
             ]
             # Settings meant for a real agent on this machine do not apply to these.
             environment = dict.fromkeys(("GPUPOOL_TOKEN_FILE", "GPUPOOL_FIRST_UID", "GPUPOOL_CPU"), "")
@@ -130,6 +135,8 @@ class LocalPool:
     def summary(self) -> str:
         count = f"{len(self.nodes)} nodes" if len(self.nodes) > 1 else "1 node"
         if self.cpu:
-            return f"A pool of {count} is up on this machine, with a CPU device for each."
+            each = len(self.gpus) // len(self.nodes)
+            devices = f"{each} CPU devices" if each > 1 else "a CPU device"
+            return f"A pool of {count} is up on this machine, with {devices} for each."
         names = ", ".join(gpu.name for gpu in self.gpus if gpu.node == self.nodes[0])
         return f"A pool of {count} is up on this machine, sharing its {names}."

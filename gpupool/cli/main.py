@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gpupool.cli import demo, doctor, libraries, listing, login, move, run, selftest, server, up
+from gpupool.cli import demo, doctor, drain, libraries, listing, login, move, run, selftest, server, up
 from gpupool.cli.output import complain
 from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import WRAPPER_FAILURE, PoolError
@@ -42,6 +42,11 @@ app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(listing.gpus)
 app.command()(listing.ps)
 app.command()(move.move)
+app.command()(move.park)
+app.command()(move.resume)
+app.command()(move.cancel)
+app.command()(drain.drain)
+app.command()(drain.undrain)
 app.command()(selftest.selftest)
 app.add_typer(libraries.app)
 app.command()(doctor.doctor)

@@ -1,6 +1,7 @@
 """`gpupool up`."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +11,8 @@ from gpupool.cli.output import say
 
 DEFAULT_GRACE = 10.0
 MAX_NODES = 32
+MAX_CPU_DEVICES = 16
+LONGEST_PARKING = 7 * 86400
 
 UseCpu = Annotated[bool, typer.Option("--cpu", help="Use CPU devices even if there is a GPU.")]
 
@@ -17,6 +20,12 @@ UseCpu = Annotated[bool, typer.Option("--cpu", help="Use CPU devices even if the
 def _check_grace(seconds: float) -> float:
     if not 1 <= seconds <= 86400:
         raise typer.BadParameter(f"{seconds:g} is not a number of seconds from 1 to 86400")
+    return seconds
+
+
+def _check_parking(seconds: float | None) -> float | None:
+    if seconds is not None and not 1 <= seconds <= LONGEST_PARKING:
+        raise typer.BadParameter(f"{seconds:g} is not a number of seconds from 1 to {LONGEST_PARKING}")
     return seconds
 
 
@@ -29,9 +38,31 @@ def up(
     grace: Annotated[
         float,
         typer.Option(
-            metavar="SECONDS", callback=_check_grace, help="How long a silent client keeps its lease."
+            metavar="SECONDS", callback=_check_grace, help="How long a silent client keeps an unused lease."
         ),
     ] = DEFAULT_GRACE,
+    cpu_devices: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, max=MAX_CPU_DEVICES, help="How many CPU devices each node has. Implies --cpu."
+        ),
+    ] = None,
+    park_folder: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="For parked state; default: each node's own."),
+    ] = None,
+    park_after: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", callback=_check_parking, help="When a silent client is parked; default: 60."
+        ),
+    ] = None,
+    keep_parked: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", callback=_check_parking, help="How long it is then kept; default: 12 hours."
+        ),
+    ] = None,
 ) -> None:
     """Run a whole pool on this machine until stopped.
 
@@ -40,7 +71,16 @@ def up(
     from gpupool.cli.local_pool import local_pool
     from gpupool.cli.services import Stopped, stop_on_signals
 
-    with suppress(Stopped), stop_on_signals(), local_pool(nodes, cpu, port, grace) as pool:
+    settings = {
+        "--cpu-devices": cpu_devices,
+        "--park-folder": park_folder,
+        "--park-after": park_after,
+        "--keep-parked": keep_parked,
+    }
+    # Those that are not given are left to the agents' own variables and defaults.
+    agent_options = [f"{flag}={value}" for flag, value in settings.items() if value is not None]
+    cpu = cpu or cpu_devices is not None
+    with suppress(Stopped), stop_on_signals(), local_pool(nodes, cpu, port, grace, agent_options) as pool:
         say(pool.summary())
         say("Use it from another terminal with `gpupool run -- PROGRAM`. Ctrl-C stops it.")
         say(f"Sign in: {pool.sign_in_link}")

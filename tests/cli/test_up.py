@@ -6,8 +6,9 @@ import socket
 
 import pytest
 
+from gpupool import native
 from tests.cli.checks import complaint
-from tests.support.pool import Pool, is_running, wait_until
+from tests.support.pool import Pool, is_running, read_until_link, wait_until
 
 
 def test_it_listens_on_loopback_alone(pool):
@@ -73,3 +74,22 @@ def test_a_part_whose_port_was_taken_meanwhile_is_tried_until_it_starts(home, pa
         wait_until(lambda: pool.gpupool("run", "--", "true").returncode == 0, "the pool to work again")
         run.communicate("\n")
         assert run.returncode == 0
+
+
+def test_its_agents_get_its_settings_and_a_program_is_drained_to_another_gpu_of_its_node(home):
+    options = ("--nodes", 1, "--port", 0, "--cpu-devices", 2, "--park-after", 90.5)
+    greeting, _ = read_until_link(home.start("up", *options, env={"GPUPOOL_KEEP_PARKED": "600"}))
+    assert "with 2 CPU devices for each" in greeting
+    (agent,) = home.agents()
+    assert "--park-after=90.5" in agent.cmdline()
+    assert "--keep-parked" not in " ".join(agent.cmdline())
+    assert agent.environ()["GPUPOOL_KEEP_PARKED"] == "600"
+
+    program = home.start("run", "--", native.DEMO_PROGRAM, "--size", 32, "--rounds", 2, "--paced")
+    print(file=program.stdin, flush=True)
+    assert program.stdout.readline().startswith("step 10 of 20"), program.stderr.read()
+    wait_until(lambda: [bool(gpu["memory_used"]) for gpu in home.gpus()] == [True, False], "a reading")
+    drained = home.gpupool("drain", "node1:0")
+    assert (drained.returncode, "moved from node1:0 to node1:1" in drained.stdout) == (0, True), drained
+    wait_until(lambda: [bool(gpu["memory_used"]) for gpu in home.gpus()] == [False, True], "it to follow")
+    assert "Correct" in program.communicate()[0]

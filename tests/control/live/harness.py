@@ -18,7 +18,7 @@ from websockets.sync.client import connect
 
 from gpupool.wire import api
 from gpupool.wire.http import ControlPlane
-from gpupool.wire.nodes import PROTOCOL, GpuReport, Grant, GrantAnswer, Report, RunSelfTest, ToAgent
+from gpupool.wire.nodes import PROTOCOL, Drain, GpuReport, Grant, GrantAnswer, Report, RunSelfTest, ToAgent
 
 GIB = 1 << 30
 SERVE = [sys.executable, "-m", "gpupool.control.serve"]
@@ -86,6 +86,10 @@ class Server:
     def orders(self, session_id) -> list[api.MoveOrder]:
         return self.api.post(f"sessions/{session_id}/orders", None, list[api.MoveOrder], timeout=30)
 
+    def next_order(self, session_id) -> api.MoveOrder:
+        [order] = eventually(lambda: self.orders(session_id))
+        return order
+
     def gpu_states(self) -> dict[str, str]:
         return {gpu.id: gpu.state for gpu in self.api.get("gpus", list[api.GpuView])}
 
@@ -134,6 +138,7 @@ class ScriptedAgent:
         self.gpus = [GpuReport(**{**usual, **card})]
         self.leases: set[str] = set()
         self.asked_to_test: list[str] = []
+        self.driver_released = False
         self.local_proof = f"proof of {name}"
         self.public_key, self._secret_key = zmq.curve_keypair()
         self.turned_away = threading.Event()
@@ -176,6 +181,7 @@ class ScriptedAgent:
         if not link.poll(100, zmq.POLLOUT):
             return
         report = Report("127.0.0.1", 7000, self.local_proof, self.gpus, list(self.leases), PROTOCOL)
+        report.driver_released = self.driver_released
         try:
             link.send(msgspec.json.encode(report), zmq.NOBLOCK)
         except zmq.Again:
@@ -186,6 +192,9 @@ class ScriptedAgent:
             message = msgspec.json.decode(link.recv(), type=ToAgent)
             if isinstance(message, RunSelfTest):
                 self.asked_to_test.append(message.gpu_uuid)
+            elif isinstance(message, Drain):
+                for gpu in self.gpus:
+                    gpu.drained |= gpu.uuid in message.gpu_uuids
             elif isinstance(message, Grant):
                 self.leases.add(message.lease)
                 link.send(msgspec.json.encode(GrantAnswer(message.lease)))
