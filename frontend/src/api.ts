@@ -14,6 +14,18 @@ export function moveHome(session: string, vgpu: number): Promise<string | null> 
   return post(`sessions/${encodeURIComponent(session)}/moves`, { to: "local", vgpu });
 }
 
+export function park(session: string, vgpu: number): Promise<string | null> {
+  return post(`sessions/${encodeURIComponent(session)}/park`, { vgpu });
+}
+
+export function resume(session: string, vgpu: number): Promise<string | null> {
+  return post(`sessions/${encodeURIComponent(session)}/resume`, { vgpu });
+}
+
+export function cancelMove(move: string): Promise<string | null> {
+  return post(`moves/${encodeURIComponent(move)}/cancel`, {});
+}
+
 /** Resolves to the reason if the test is refused. Its result comes over the websocket. */
 export function runSelfTest(gpu: string): Promise<string | null> {
   return post(`gpus/${encodeURIComponent(gpu)}/self-test`, {});

@@ -22,7 +22,7 @@ export interface Gpu {
   name: string;
   kind: "gpu" | "cpu";
   uuid: string;
-  state: "free" | "shared" | "exclusive" | "offline" | "failed";
+  state: "free" | "shared" | "exclusive" | "offline" | "failed" | "drained";
   memory_total: number;
   memory_used: number | null;
   load_percent: number | null;
@@ -30,12 +30,15 @@ export interface Gpu {
   power_w: number | null;
   shared_with: string[];
   self_test: SelfTest;
+  drained: boolean;
+  driver_released: boolean;
 }
 
 export interface Vgpu {
   node: string;
   gpu: string;
   local: boolean;
+  parked?: boolean;
 }
 
 export interface Move {
@@ -47,6 +50,12 @@ export interface Move {
   pause_ms: number | null;
   bytes: number | null;
   reason: string | null;
+  kind: "move" | "park" | "resume";
+  phase: "queued" | "preparing" | "copying" | "paused" | null;
+  bytes_total: number | null;
+  rate: number | null;
+  estimated_pause_ms: number | null;
+  cancel_requested: boolean;
 }
 
 export interface Session {
@@ -56,6 +65,7 @@ export interface Session {
   command: string[];
   state: "queued" | "running" | "moving" | "parked" | "finished" | "lost";
   home_node: string | null;
+  direct: boolean;
   vgpus: Vgpu[];
   moves: Move[];
 }

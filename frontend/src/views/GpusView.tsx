@@ -11,6 +11,7 @@ const TONES: Record<Gpu["state"], Tone> = {
   exclusive: "warn",
   offline: "bad",
   failed: "bad",
+  drained: "neutral",
 };
 
 export function GpusView() {
@@ -52,6 +53,8 @@ function GpuCard({ gpu }: { gpu: Gpu }) {
       <p class="model">
         <span class="muted">{gpu.name}</span>
         {gpu.kind === "cpu" && <Badge tone="warn">CPU, not a GPU</Badge>}
+        {gpu.drained && gpu.state !== "drained" && <Badge tone="warn">drained: no new leases</Badge>}
+        {gpu.driver_released && <Badge>driver released</Badge>}
         {gpu.shared_with.length > 0 && <Badge>same card as {gpu.shared_with.join(", ")}</Badge>}
       </p>
       <dl>

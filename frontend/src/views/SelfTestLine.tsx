@@ -24,7 +24,7 @@ export function SelfTestLine({ gpu }: { gpu: Gpu }) {
         <Badge tone={TONES[test.state]}>{test.state.replace("_", " ")}</Badge>
         {user.value?.operator && gpu.kind === "gpu" && (
           <button
-            disabled={test.running || gpu.state === "offline" || connection.value !== "live"}
+            disabled={test.running || gpu.drained || gpu.state === "offline" || connection.value !== "live"}
             onClick={() => void ask()}
           >
             {test.running ? "Testing…" : "Test now"}

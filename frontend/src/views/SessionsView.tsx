@@ -7,11 +7,13 @@ import { VgpuPlace } from "./VgpuPlace";
 
 export function SessionsView() {
   const all = sessions.value;
-  const remote = all.filter((session) => session.vgpus.some((vgpu) => !vgpu.local)).length;
+  const running = all.filter((session) => session.state !== "parked");
+  const parked = all.length > running.length ? `, ${all.length - running.length} parked` : "";
+  const remote = running.filter((session) => session.vgpus.some((vgpu) => !vgpu.local)).length;
   return (
     <Section
       title={user.value?.operator ? "Sessions" : "Your sessions"}
-      summary={all.length > 0 ? `${all.length} running, ${remote} remotely` : ""}
+      summary={all.length > 0 ? `${running.length} running, ${remote} remotely${parked}` : ""}
     >
       {all.length === 0 ? (
         <p class="card empty">
@@ -55,7 +57,7 @@ function SessionRow({ session }: { session: Session }) {
         {session.home_node !== null && <span class="home muted"> from {session.home_node}</span>}
       </td>
       <td>
-        <Badge tone={session.state === "running" ? "good" : "busy"} dot>
+        <Badge tone={session.state === "running" ? "good" : session.state === "parked" ? "neutral" : "busy"} dot>
           {session.state}
         </Badge>
       </td>

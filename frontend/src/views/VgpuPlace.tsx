@@ -1,12 +1,12 @@
-// Where one vGPU lies, how its last move went, and the button that brings it home.
+// Where one vGPU lies, and the buttons that move, park and resume it.
 
 import { useSignal } from "@preact/signals";
 
-import { moveHome } from "../api";
+import { cancelMove, moveHome, park, resume } from "../api";
 import { Badge } from "../components/Badge";
-import { formatPause, formatSize } from "../format";
 import { connection } from "../store";
-import type { Move, Session, Vgpu } from "../types";
+import type { Session, Vgpu } from "../types";
+import { isOpen, LastMove } from "./LastMove";
 
 interface Props {
   session: Session;
@@ -16,16 +16,18 @@ interface Props {
 
 export function VgpuPlace({ session, vgpu, number }: Props) {
   const lastMove = session.moves.findLast((move) => move.vgpu === number);
+  const openMove = lastMove && isOpen(lastMove) ? lastMove : undefined;
   const asking = useSignal(false);
   // Shown until another move has started, after which it would mislead.
-  const refusal = useSignal<{ reason: string; lastMove?: string } | null>(null);
-  const moving = lastMove?.state === "pending" || lastMove?.state === "running";
+  const refusal = useSignal<{ text: string; lastMove?: string } | null>(null);
+  const unable = asking.value || connection.value !== "live";
+  const busy = unable || openMove !== undefined;
 
-  async function ask() {
+  async function ask(deed: string, request: Promise<string | null>) {
     asking.value = true;
     refusal.value = null;
-    const reason = await moveHome(session.id, number);
-    refusal.value = reason === null ? null : { reason, lastMove: lastMove?.id };
+    const reason = await request;
+    refusal.value = reason === null ? null : { text: `Not ${deed}: ${reason}`, lastMove: lastMove?.id };
     asking.value = false;
   }
 
@@ -34,45 +36,43 @@ export function VgpuPlace({ session, vgpu, number }: Props) {
       <div class="place">
         {session.vgpus.length > 1 && <span class="muted">vGPU {number}</span>}
         <strong>{vgpu.gpu}</strong>
-        <Badge tone={vgpu.local ? "good" : "warn"}>{vgpu.local ? "local" : "remote"}</Badge>
-        {!vgpu.local && session.home_node !== null && (
-          <button
-            class="primary"
-            disabled={asking.value || moving || connection.value !== "live"}
-            onClick={() => void ask()}
-          >
-            Move home
-          </button>
+        {vgpu.parked ? (
+          <Badge>parked</Badge>
+        ) : (
+          <Badge tone={vgpu.local ? "good" : "warn"}>{vgpu.local ? "local" : "remote"}</Badge>
         )}
+        <span class="actions">
+          {openMove && (
+            <button
+              disabled={unable || openMove.cancel_requested}
+              onClick={() => void ask("cancelled", cancelMove(openMove.id))}
+            >
+              Cancel
+            </button>
+          )}
+          {!vgpu.parked && !session.direct && (
+            <button disabled={busy} onClick={() => void ask("parked", park(session.id, number))}>
+              Park
+            </button>
+          )}
+          {vgpu.parked && (
+            <button class="primary" disabled={busy} onClick={() => void ask("resumed", resume(session.id, number))}>
+              Resume
+            </button>
+          )}
+          {!vgpu.parked && !vgpu.local && session.home_node !== null && (
+            <button class="primary" disabled={busy} onClick={() => void ask("moved", moveHome(session.id, number))}>
+              Move home
+            </button>
+          )}
+        </span>
       </div>
       <div aria-live="polite">{lastMove && <LastMove move={lastMove} />}</div>
       {refusal.value && refusal.value.lastMove === lastMove?.id && (
         <p class="notice bad" role="alert">
-          Not moved: {refusal.value.reason}
+          {refusal.value.text}
         </p>
       )}
     </div>
   );
-}
-
-function LastMove({ move }: { move: Move }) {
-  switch (move.state) {
-    case "pending":
-    case "running":
-      return <p class="move under-way">Moving to {move.destination}…</p>;
-    case "failed":
-      return (
-        <p class="move failed">
-          The move to {move.destination} failed: {move.reason}
-        </p>
-      );
-    case "done":
-      return (
-        <p class="move">
-          Moved from {move.source}
-          {move.pause_ms !== null && ` · paused ${formatPause(move.pause_ms)}`}
-          {move.bytes !== null && ` · ${formatSize(move.bytes)}`}
-        </p>
-      );
-  }
 }
