@@ -1,11 +1,11 @@
-"""A stretch of network on loopback that a test can tap, cut, corrupt or stall."""
+"""A stretch of network on loopback that a test can tap, cut, corrupt, stall or block."""
 
 import random
 import socket
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
-NEAR, FAR = "127.0.0.2", "127.0.0.1"
+NEAR, FAR, ELSEWHERE = "127.0.0.2", "127.0.0.1", "127.0.0.3"
 
 
 def free_ports(count):
@@ -14,7 +14,9 @@ def free_ports(count):
         ports = range(first := random.randrange(15000, 30000), first + count)
         with suppress(OSError), ExitStack() as stack:
             for port in ports:
-                stack.enter_context(socket.create_server((FAR, port)))
+                # A Network holds its ports at NEAR even while nothing listens behind them.
+                for address in (FAR, NEAR):
+                    stack.enter_context(socket.create_server((address, port)))
             return ports
 
 
@@ -26,7 +28,10 @@ class Network:
         self.tamper = lambda chunk: chunk
         self.flowing = threading.Event()
         self.flowing.set()
-        self.accepted = 0
+        self.source = FAR  # where new connections seem to come from; a test may set it to ELSEWHERE
+        self.accepted = self.refused = 0
+        self._refusing = False
+        self._admitting = threading.Lock()
         self._connections = []
         self._listeners = [socket.create_server((NEAR, port)) for port in ports]
         for listener in self._listeners:
@@ -40,9 +45,23 @@ class Network:
         self._close(self._listeners)
         self.cut()
 
+    @property
+    def connected(self):
+        return any(each.fileno() >= 0 for each in self._connections)
+
     def cut(self):
-        connections, self._connections = self._connections, []
+        with self._admitting:
+            connections, self._connections = self._connections, []
         self._close(connections)
+
+    @contextmanager
+    def refusing(self):
+        """Hangs up on new connections meanwhile. With a `cut` inside it, the far side is out of reach."""
+        self._refusing = True
+        try:
+            yield
+        finally:
+            self._refusing = False
 
     @staticmethod
     def _close(sockets):
@@ -55,16 +74,25 @@ class Network:
         with suppress(OSError):
             while True:
                 near, _ = listener.accept()
-                try:
-                    far = socket.create_connection((FAR, listener.getsockname()[1]))
-                except OSError:
-                    near.close()
-                    continue
-                self.accepted += 1
-                self._connections += [near, far]
-                for pair in ((near, far), (far, near)):
-                    pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=self._pass_on, args=pair, daemon=True).start()
+                with self._admitting:
+                    self._admit(near, listener.getsockname()[1])
+
+    def _admit(self, near, port):
+        if self._refusing:
+            self.refused += 1
+            near.close()
+            return
+        try:
+            far = socket.create_connection((FAR, port), source_address=(self.source, 0))
+        except OSError:
+            near.close()
+            return
+        self.accepted += 1
+        self._connections += [near, far]
+        for each in (near, far):
+            each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for pair in ((near, far), (far, near)):
+            threading.Thread(target=self._pass_on, args=pair, daemon=True).start()
 
     def _pass_on(self, source, sink):
         with suppress(OSError):
