@@ -8,15 +8,16 @@ from pathlib import Path
 
 import pynvml
 
-from benchmarks import calls, managed, models, move, release
+from benchmarks import calls, managed, models, moves, release
 from benchmarks.jobs import JOBS, has_libraries
-from benchmarks.pool import running_pool
+from benchmarks.moves.workbench import Workbench
+from benchmarks.pool import WORKLOADS, running_pool
 from gpupool_agent.nvml import has_gpu
 from tools.toolkit import build_program
 
-WORKLOADS = Path(__file__).parent / "workloads"
 MODEL_PARTS = ("steps", "memory", "start", "growth")
-PARTS = ("calls", "managed", "move", "release", *MODEL_PARTS)
+GROUPS = {"moves": tuple(moves.PARTS), "models": MODEL_PARTS}
+PARTS = ("calls", "managed", "release", *moves.PARTS, *MODEL_PARTS)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -24,27 +25,34 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         nargs="+",
-        choices=(*PARTS, "models"),
+        choices=(*PARTS, *GROUPS),
         default=PARTS,
         metavar="PART",
-        help=f"of {', '.join(PARTS)}; `models` is the last four, which need PyTorch",
+        help=f"of {', '.join(PARTS)}; `moves` is all that begin with move-, and `models` the last four",
     )
     parser.add_argument(
         "--rounds", type=int, default=9, help="of calls, managed and steps, each way (default: 9)"
     )
-    parser.add_argument("--moves", type=int, default=3, help="of hot_set.cu, which needs 16 GiB (default: 3)")
+    parser.add_argument("--moves", type=int, default=2, help="that are timed, of each program (default: 2)")
+    parser.add_argument("--kills", type=int, default=3, help="of release, each way (default: 3)")
+    parser.add_argument(
+        "--large-gib", type=int, default=32, help="of move-memory, which needs twice that (default: 32)"
+    )
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS, help="of models.py (default: all)")
     parser.add_argument("--starts", type=int, default=1, help="of each job, each way (default: 1)")
     parser.add_argument("--growth-steps", type=int, default=1000, help="of each job (default: 1000)")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if arguments.moves < 1:
+        parser.error("--moves must be at least 1")
+    arguments.only = {part for name in arguments.only for part in GROUPS.get(name, [name])}
+    return arguments
 
 
 def report_programs(arguments: argparse.Namespace, folder: Path) -> None:
     for part, report, name, rounds in (
         ("calls", calls.report, "calls", arguments.rounds),
         ("managed", managed.report, "one_page", arguments.rounds),
-        ("move", move.report, "hot_set", arguments.moves),
-        ("release", release.report, "hot_set", arguments.moves),
+        ("release", release.report, "hot_set", arguments.kills),
     ):
         if part in arguments.only and rounds > 0:
             if not (program := folder / name).exists():
@@ -53,14 +61,18 @@ def report_programs(arguments: argparse.Namespace, folder: Path) -> None:
             report(program, rounds)
 
 
-def report_models(arguments: argparse.Namespace) -> None:
-    parts = [part for part in MODEL_PARTS if {part, "models"} & set(arguments.only)]
+def report_moves(arguments: argparse.Namespace, folder: Path) -> bool:
+    parts = [part for part in moves.PARTS if part in arguments.only]
+    return moves.report(parts, Workbench(folder, arguments.moves, arguments.large_gib << 10))
+
+
+def report_models(arguments: argparse.Namespace) -> bool:
+    parts = [part for part in MODEL_PARTS if part in arguments.only]
     if parts and not has_libraries():
         sys.exit(
             "gpupool: the models need torchvision and transformers. Name their Python in GPUPOOL_TEST_PYTHON."
         )
-    if not models.report(parts, arguments.jobs, arguments.rounds, arguments.starts, arguments.growth_steps):
-        sys.exit(1)
+    return models.report(parts, arguments.jobs, arguments.rounds, arguments.starts, arguments.growth_steps)
 
 
 def main() -> None:
@@ -72,7 +84,8 @@ def main() -> None:
     print(f"{card}, driver {pynvml.nvmlSystemGetDriverVersion()}, {os.cpu_count()} cores", flush=True)
     with tempfile.TemporaryDirectory() as folder, running_pool():
         report_programs(arguments, Path(folder))
-        report_models(arguments)
+        outcomes = [report_moves(arguments, Path(folder)), report_models(arguments)]
+    sys.exit(not all(outcomes))
 
 
 if __name__ == "__main__":

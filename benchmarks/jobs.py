@@ -8,14 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 
-from benchmarks.pool import WAYS
+from benchmarks.pool import WAYS, WORKLOADS
 
 JOBS = ("gpt2_train", "resnet_train", "gpt2_decode")
 PREFIXES = {**WAYS, "remote, 200 µs added": ["env", "GPUPOOL_LINK_DELAY_US=200", *WAYS["remote"]]}
 PYTHON = os.environ.get("GPUPOOL_TEST_PYTHON", sys.executable)
-DRIVER = Path(__file__).parent / "workloads" / "take_turns.py"
+DRIVER = WORKLOADS / "take_turns.py"
 
 
 class JobFailed(Exception):

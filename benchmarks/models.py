@@ -13,6 +13,7 @@ from benchmarks.calls import cell
 from benchmarks.footprint import footprint, footprint_without_rings
 from benchmarks.jobs import PREFIXES, Job, JobFailed, Turn, running, take_at_once
 from benchmarks.pool import WAYS
+from benchmarks.tables import heading, row
 
 WARM_UP = 3
 STEPS_A_TURN = 5
@@ -20,16 +21,6 @@ STEPS_A_TURN = 5
 JUDGED_STEP = 13
 TRAINING_TOLERANCE = 1e-3
 SETTLING_STEPS = 20
-
-
-def _row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def _heading(*titles: str) -> None:
-    print()
-    _row(*titles)
-    print("|---" * len(titles) + "|")
 
 
 def _alternate(jobs: list[Job], rounds: int) -> dict[str, list[Turn]]:
@@ -73,7 +64,7 @@ class SideBySide:
         native, *pooled = jobs
         cells = [cell(times[job.way], times["native"], "ms") for job in pooled]
         trips = [median(turn.round_trips for turn in turns[job.way]) / STEPS_A_TURN for job in pooled]
-        _row(
+        row(
             f"`{native.name}`",
             cell(times["native"], None, "ms"),
             *cells,
@@ -107,7 +98,7 @@ def _start(rounds: int, name: str) -> None:
         added = [run[way] - run["native"] for run in runs]
         spread = f" ({min(added):+.1f} to {max(added):+.1f})" if rounds > 1 else ""
         cells.append(f"{median(run[way] for run in runs):.1f} s, **{median(added):+.1f} s**{spread}")
-    _row(f"`{name}`", *cells)
+    row(f"`{name}`", *cells)
 
 
 def _warm_caches(names: Sequence[str]) -> None:
@@ -129,9 +120,9 @@ def _growth(names: Sequence[str], steps: int) -> None:
         return f"{sizes[0]:.0f}, then {sizes[1] - sizes[0]:+.1f} and {sizes[2] - sizes[1]:+.1f}"
 
     roles = ("program", "executor", "relays")
-    _heading(f"MiB besides rings, and growth in each half of {steps:,} remote steps", *roles, "GPU, all jobs")
+    heading(f"MiB besides rings, and growth in each half of {steps:,} remote steps", *roles, "GPU, all jobs")
     for name in names:
-        _row(f"`{name}`", *(change([each[name][role] for each in held]) for role in roles), change(used))
+        row(f"`{name}`", *(change([each[name][role] for each in held]) for role in roles), change(used))
 
 
 def _attempt(work: Callable[[], None]) -> bool:
@@ -149,14 +140,14 @@ def report(parts: Sequence[str], names: Sequence[str], rounds: int, starts: int,
     if "steps" in parts or "memory" in parts:
         side_by_side = SideBySide(rounds if "steps" in parts else 0)
         if "steps" in parts:
-            _heading("step time", *PREFIXES, "round trips a step")
+            heading("step time", *PREFIXES, "round trips a step")
         outcomes += [_attempt(partial(side_by_side.measure, name)) for name in names]
         if "steps" in parts:
-            _heading("value", *PREFIXES)
+            heading("value", *PREFIXES)
             for cells in side_by_side.value_rows:
-                _row(*cells)
+                row(*cells)
         if "memory" in parts:
-            _heading(
+            heading(
                 "resident MiB (added to native)",
                 "program",
                 "anonymous and shared",
@@ -165,11 +156,11 @@ def report(parts: Sequence[str], names: Sequence[str], rounds: int, starts: int,
                 "relays",
             )
             for cells in side_by_side.memory_rows:
-                _row(*cells)
+                row(*cells)
     elif "start" in parts:
         outcomes.append(_attempt(partial(_warm_caches, names)))
     if "start" in parts:
-        _heading("start to first step", *WAYS)
+        heading("start to first step", *WAYS)
         outcomes += [_attempt(partial(_start, starts, name)) for name in names]
     if "growth" in parts:
         outcomes.append(_attempt(partial(_growth, names, growth_steps)))

@@ -6,7 +6,9 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
+WORKLOADS = Path(__file__).parent / "workloads"
 GPUPOOL = [sys.executable, "-m", "gpupool"]
 # What goes before a program's command line. node1 is this machine; node2 is reached over TCP.
 WAYS = {
