@@ -1,3 +1,5 @@
+import fcntl
+import os
 import re
 from functools import cache
 from pathlib import Path
@@ -14,9 +16,17 @@ PROGRAMS = Path(__file__).parent.parent / "programs"
 @pytest.fixture(scope="session")
 def program(tmp_path_factory):
     """Builds one of tests/programs with nvcc, once, with the flags of its `// nvcc:` line."""
-    folder = tmp_path_factory.mktemp("programs")
+    base = tmp_path_factory.getbasetemp()
+    # The folders of one run's workers lie side by side.
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs"
+    folder.mkdir(exist_ok=True)
 
     @cache
+    def built(name):
+        with (folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return folder / name if (folder / name).exists() else build(name)
+
     def build(name):
         source = PROGRAMS / f"{name}.cu"
         flags = " ".join(re.findall(r"^// nvcc: (.*)", source.read_text(), re.MULTILINE)).split()
@@ -29,7 +39,7 @@ def program(tmp_path_factory):
                 nvcc(f"-{kind}", kernels, "-o", folder / f"{name}.{kind}")
         return build_program(source, folder / name, *flags)
 
-    return build
+    return built
 
 
 @pytest.fixture(scope="session", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
