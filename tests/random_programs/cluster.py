@@ -16,13 +16,21 @@ RELAYS_A_NODE = 8
 
 
 @dataclass
+class Link:
+    """The networks in front of one remote node."""
+
+    agent: Network
+    relays: Network
+
+
+@dataclass
 class Cluster:
     client: Server
     nodes: list[Node]
-    links: dict[str, Network]  # in front of each remote node's relays
+    links: dict[str, Link]
 
     def connections_made(self):
-        return sum(link.accepted for link in self.links.values())
+        return sum(link.relays.accepted for link in self.links.values())
 
     def check_nothing_is_left(self):
         client, homes = self.client, [self.client, *self.nodes]
@@ -52,8 +60,7 @@ def running_cluster(folder, cpu=True):
                 client.env["GPUPOOL_AGENT_SOCKET"] = str(node.socket)
             else:
                 port, *relay_ports = free_ports(1 + RELAYS_A_NODE * LANES)
-                stack.enter_context(Network([port]))
-                cluster.links[name] = stack.enter_context(Network(relay_ports))
+                cluster.links[name] = Link(*map(stack.enter_context, map(Network, ([port], relay_ports))))
                 options += ["--advertise", NEAR, "--port", port]
                 options += ["--relay-ports", f"{relay_ports[0]}-{relay_ports[-1]}"]
             node.launch(*options, cpu=cpu)

@@ -52,7 +52,8 @@ class Disturber:
         if kind in FAULTS:
             self._let_it_get_somewhere(move, connections, dice)
             node = dice.choice([node for node in (source, to) if node != HOME])
-            wait_until(lambda: self._cluster.links[node].connected or self._has_ended(move), "a connection")
+            relays = self._cluster.links[node].relays
+            wait_until(lambda: relays.connected or self._has_ended(move), "a connection")
             self._harm(node, kind, dice)
         elif kind == "cancel":
             self._let_it_get_somewhere(move, connections, dice)

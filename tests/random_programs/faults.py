@@ -8,16 +8,25 @@ PATIENCE = 0.5
 
 
 def cut(link, dice):
-    struck = link.connected
-    link.cut()
+    struck = link.relays.connected
+    link.relays.cut()
     return struck
 
 
 def stall(link, dice):
-    link.flowing.clear()
+    link.relays.flowing.clear()
     time.sleep(dice.uniform(0, LONGEST_STALL))
-    struck = link.connected
-    link.flowing.set()
+    struck = link.relays.connected
+    link.relays.flowing.set()
+    return struck
+
+
+def outage(link, dice):
+    """The whole node is out of reach for a moment, its agent too."""
+    with link.agent.refusing(), link.relays.refusing():
+        link.agent.cut()
+        struck = cut(link, dice)
+        time.sleep(dice.uniform(0, LONGEST_STALL))
     return struck
 
 
@@ -34,10 +43,10 @@ def corrupt(link, dice):
         struck.set()
         return damaged
 
-    harmless, link.tamper = link.tamper, tamper
+    harmless, link.relays.tamper = link.relays.tamper, tamper
     struck.wait(PATIENCE)
-    link.tamper = harmless
+    link.relays.tamper = harmless
     return not once.acquire(blocking=False)
 
 
-FAULTS = {fault.__name__: fault for fault in (cut, stall, corrupt)}
+FAULTS = {fault.__name__: fault for fault in (cut, stall, outage, corrupt)}
