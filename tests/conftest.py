@@ -26,3 +26,10 @@ def _shared_kernel_cache(tmp_path_factory):
     os.environ["GPUPOOL_CPU_CACHE"] = str(tmp_path_factory.mktemp("cpu-kernels"))
     yield
     del os.environ["GPUPOOL_CPU_CACHE"]
+
+
+@pytest.fixture
+def holds(pool, tmp_path, monkeypatch):
+    """A file in this folder holds the moves of the pool's sessions at the point of its name."""
+    monkeypatch.setitem(pool.env, "GPUPOOL_TEST_HOLDS", str(tmp_path))
+    return tmp_path

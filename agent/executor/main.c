@@ -45,6 +45,7 @@ int main(int count, char **arguments) {
   read_options(count, arguments);
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);  // a parked file that is too large is an error like any other
   if (options.parked >= 0) transfer_play_parked();
   layout_fix();
   ledger_open();

@@ -262,6 +262,16 @@ static void rebuilds() {
   checkpoint();
 }
 
+// The second of each is queued.
+static void rehearsed() {
+  OK(cublasSetMathMode(blas, CUBLAS_PEDANTIC_MATH));
+  for (int turn = 0; turn < 2; turn++) {
+    checkpoint();
+    for (int i = 0; i < 2; i++) OK(scale(2, 1, SOMEWHERE)), multiply(2, 8, SOMEWHERE, nullptr);
+    cudaDeviceSynchronize();
+  }
+}
+
 static int version_then_fork() {
   int minor, status;
   OK(cudnnGetProperty(MINOR_VERSION, &minor));
@@ -288,6 +298,7 @@ int main(int, char **arguments) {
       {"late_settings", late_settings},
       {"overstated_room", overstated_room},
       {"rebuilds", rebuilds},
+      {"rehearsed", rehearsed},
   };
   if (!strcmp(arguments[1], "version_then_fork")) return version_then_fork();
   cudaStreamCreate(&stream);

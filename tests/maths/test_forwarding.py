@@ -1,7 +1,9 @@
 """The maths libraries' calls, through real pools of CPU devices, against libraries that record them."""
 
+import re
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from gpupool.cudaspec.maths.calls import calls_of
 from tests.maths import recording
 from tests.programs.against_native import ROUTE
 from tests.sessions.runs import Run
+from tests.sessions.straddling import finish_straddled
 from tests.support.pool import Pool, wait_until
 from tools.toolkit import MATHS_HEADERS
 
@@ -54,10 +57,13 @@ def said_by(speaker, output):
     return [line for line in output.splitlines() if line.startswith(speaker)]
 
 
-def check_against_the_recorders_alone(pool, way, *command):
+def check_against_the_recorders_alone(pool, way, *command, hold=None):
     alone = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=True)
     run = Run(pool, *command, node="node1" if way == "local" else "node2")
-    run.finish_moved(ROUTE) if way == "moved" else run.finish_well()
+    if hold:
+        assert finish_straddled(run, hold, ROUTE) > 0
+    else:
+        run.finish_moved(ROUTE) if way == "moved" else run.finish_well()
     assert run.stderr == ""
     for speaker in ("program: ", "library: "):
         assert said_by(speaker, run.stdout) == said_by(speaker, alone.stdout)
@@ -74,6 +80,24 @@ def test_every_row_arrives_and_returns_as_it_would_without_a_pool(pool, every_ca
 @pytest.mark.parametrize("scene", ["descendants", "generators", "device_scalars"])
 def test_a_move_rebuilds_objects_as_they_were(pool, scenes, scene):
     assert len(said_by("library: ", check_against_the_recorders_alone(pool, "moved", scenes, scene))) > 5
+
+
+@pytest.mark.parametrize("scene", ["generators", "device_scalars"])
+def test_objects_may_change_while_a_move_copies_ahead(pool, holds, scenes, scene):
+    check_against_the_recorders_alone(pool, "moved", scenes, scene, hold=holds / "copying")
+
+
+def test_recordings_may_go_while_a_move_copies_ahead(pool, holds, scenes):
+    assert finish_straddled(Run(pool, scenes, "graphs"), holds / "copying", ROUTE) == 1
+
+
+def test_calls_are_rehearsed_at_the_destination_and_leave_no_mark(pool, holds, scenes):
+    def rehearsals():
+        return Counter(re.findall(r"library: (cublasSscal_v2|cublasLtMatmul) ", pool.logs()))
+
+    before = rehearsals()
+    check_against_the_recorders_alone(pool, "moved", scenes, "rehearsed", hold=holds / "preparing")
+    assert rehearsals() - before == {"cublasSscal_v2": 1, "cublasLtMatmul": 1}
 
 
 @pytest.mark.parametrize("scene", ["graphs", "copies", "threads", "endings", "no_dropout"])

@@ -4,7 +4,7 @@
 using Word = unsigned long long;
 
 #define ALL_LANES 0xffffffff
-#define WORDS_AT_ONCE 8
+#define WORDS_AT_ONCE 4
 
 // Unused. The driver keeps small variables together, in blocks that it takes when the first are loaded. With
 // these as the first, the blocks' places do not depend on what the program does before it loads a module.
@@ -43,6 +43,7 @@ static __device__ __noinline__ Range note_hits(Word word, const Range *targets, 
 static __device__ __noinline__ Word ragged_word(Word start, Word size, Word index) {
   if (start % 8 == 0 && index * 8 + 8 <= size) return ((const Word *)start)[index];
   Word word = 0;
+#pragma unroll 1
   for (Word at = index * 8; at < size && at < index * 8 + 8; at++)
     word |= (Word)((const unsigned char *)start)[at] << at % 8 * 8;
   return word;
@@ -75,6 +76,7 @@ extern "C" __global__ void survey(SurveyOrder order) {
         seen = note_hits(word, (const Range *)order.targets, order.target_count, (SurveyHit *)order.hits);
     }
   }
+#pragma unroll 1
   for (int distance = SURVEY_LANES / 2; distance; distance /= 2) {
     first += __shfl_xor_sync(ALL_LANES, first, distance);
     second += __shfl_xor_sync(ALL_LANES, second, distance);
