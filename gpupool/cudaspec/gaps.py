@@ -192,6 +192,7 @@ MOVE_FAILURES = {
     "The destination is another model, has too little memory, or dies": "The state has to fit, unchanged",
     "The destination lacks a library's version": "Another version may compute other bits, or lack a plan",
     "GPU work does not finish within 30 s, or a process is stopped": "The pause has a deadline",
+    "Its modules have more than 131,072 variables": "Memory is searched for pointers to all of them at once",
     "The GPU has failed with a CUDA error": "There is no state left to copy",
 }
 

@@ -1,28 +1,16 @@
 """The executor trusts nothing in its ring. The test stands where the shim would."""
 
-import os
 import select
-import socket
 import struct
 
 import pytest
 
-from gpupool.cudaspec import driver, internal
-from gpupool.wire.leases import StartExecutor
-from gpupool.wire.ring import RelaySide, create_ring, last_word, shared_file
-from tests.agent.harness import Node, Server
-from tests.support.pool import wait_until
+from gpupool.wire.ring import last_word
+from tests.executor.shim import BLOCK, WINDOW, Shim, sized
 
-CALLS = {row.name: number for number, row in enumerate([*driver.FORWARDED, *internal.ROWS])}
-WINDOW, BLOCK = 0x2000_0000_0000, 2 << 20
 INVALID_VALUE, INVALID_IMAGE, INVALID_HANDLE = 1, 200, 400
-REPLY = struct.Struct("<IIIIQ")
 PAGE, CHANGE_SIZE = 4096, 8 + 4096 + 512
 KERNEL_NODE, COPY_NODE, HOST_NODE, EMPTY_NODE = 0, 1, 3, 5
-
-
-def sized(content):
-    return struct.pack("<Q", len(content)) + content
 
 
 def plan_node(kind, dependencies=0, details=b""):
@@ -42,39 +30,6 @@ def maths_call(*arguments, function=0):
     """Each argument is a size and a role."""
     head = struct.pack("<HHBB2x24x", function, 0, 0, len(arguments))
     return sized(head + b"".join(struct.pack("<QIB3x", 1, *each) for each in arguments))
-
-
-class Shim:
-    def __init__(self, node):
-        self.lifeline, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        ring, arena = create_ring(), shared_file("arena", 0)
-        with theirs:
-            node.ask_locally(node.lease().request(StartExecutor, 0), [ring, theirs.fileno(), arena])
-        os.close(arena)
-        # A relay's side of a ring is the opposite of its neighbour's.
-        side = RelaySide(ring, self.lifeline, beside_caller=False)
-        self._calls, self._replies = side.incoming[0], side.outgoing[0]
-        self._written = self._read = 0
-
-    def send(self, call, body, size=None):
-        record = struct.pack("<IIQ", len(body) if size is None else size, 1, CALLS.get(call, call)) + body
-        self._calls.data[self._written : self._written + len(record)] = record
-        self._written += len(record)
-        self._calls.publish(self._written)
-
-    def call(self, call, body):
-        self.send(call, body)
-        wait_until(lambda: REPLY.unpack_from(self._replies.data, self._read)[1], "a reply")
-        size, _, result, _, _ = REPLY.unpack_from(self._replies.data, self._read)
-        self._read += REPLY.size + size
-        return result
-
-
-@pytest.fixture(scope="module")
-def node(tmp_path_factory):
-    homes = tmp_path_factory.mktemp("homes")
-    with Server(homes / "server") as server, Node(homes / "node", server, "node1") as node:
-        yield node.join()
 
 
 @pytest.fixture
@@ -130,6 +85,14 @@ def test_a_malformed_record_ends_the_executor_with_a_reason(shim, call, body, si
         ("gpCollectChanges", struct.pack("<Q", 8), INVALID_VALUE),
         ("gpFetchChanges", struct.pack("<QQ", 1, 1 << 30), INVALID_VALUE),
         ("gpFindPointer", sized(bytes(24)), INVALID_VALUE),
+        ("gpNoteUnused", struct.pack("<?7x", True) + sized(bytes(24)), INVALID_VALUE),
+        ("gpHashPages", struct.pack("<16xQQQQ", 16, 16, WINDOW + BLOCK, 8), INVALID_VALUE),
+        ("gpHashPages", struct.pack("<16xQQQQ", 16, 16, WINDOW, BLOCK), INVALID_VALUE),
+        ("gpCheckPages", bytes(32) + sized(struct.pack("<QQ", 0x5555_5555_4000, 8)), INVALID_VALUE),
+        ("gpExpectCodePointer", struct.pack("<QQ", 0x5555_5555_4000, 0), INVALID_VALUE),
+        ("gpFillMirror", struct.pack("<Q", WINDOW) + sized(b"1"), INVALID_VALUE),
+        ("gpHoldBytes", struct.pack("<Ixxxx", 0) + sized(b"1"), INVALID_VALUE),
+        ("gpResumeConversation", bytes(32), INVALID_VALUE),
         ("gpMapView", struct.pack("<IIQ", 3, 2, WINDOW + BLOCK), INVALID_VALUE),
         ("gpCreateArray", struct.pack("<IxxxxQQQIII4x", 3, 1 << 62, 4, 0, 1, 1, 0), INVALID_VALUE),
         ("gpCopyBox", box_copy(WINDOW + BLOCK - PAGE, PAGE, 8, 2), INVALID_VALUE),
