@@ -28,6 +28,9 @@ class Turn:
         start, end = max(start, self.stamps[0]), min(end, self.stamps[-1])
         return (self._steps_by(end) - self._steps_by(start)) / (end - start) if end > start else None
 
+    def last_stamp_by(self, moment: float) -> float:
+        return self.stamps[max(bisect_right(self.stamps, moment) - 1, 0)]
+
     def _steps_by(self, moment: float) -> float:
         step = min(bisect_right(self.stamps, moment), len(self.stamps) - 1) - 1
         start, end = self.stamps[step : step + 2]

@@ -70,15 +70,22 @@ class PauseTable:
         row(timed.title, *own_clock_cells(longest_ms, self._unmoved_ms), *timed.watched.cells())
 
     def print_speeds(self, local: Turn) -> None:
-        titles = ("Copying ahead took", "Speed meanwhile, against before", "Afterwards, against a local run")
+        titles = (
+            "Copying ahead took",
+            "Speed meanwhile, against before",
+            "From the request on",
+            "Afterwards, against a local run",
+        )
         heading(self._name, "Steps a second, before", *titles)
         for timed in self.moves:
             turn, watched = timed.turn, timed.watched
             before, (start, end) = turn.speed(end=watched.asked_at), watched.copying()
+            before_pause = turn.last_stamp_by(end)  # the step after it holds the pause
             row(
                 timed.title,
                 f"{before or 0:,.1f}",
                 f"{max(end - start, 0):.2f} s",
-                _share(turn.speed(start, end), before),
+                _share(turn.speed(start, before_pause), before),
+                _share(turn.speed(watched.asked_at, before_pause), before),
                 _share(turn.speed(watched.done_at + SETTLING_SECONDS), local.speed()),
             )

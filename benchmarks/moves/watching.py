@@ -9,7 +9,7 @@ from gpupool.wire.api import MoveRequest, MoveView
 
 POLL_SECONDS = 0.025
 PATIENCE = 120
-REPORTED = ("Pause, as reported", "Estimates, first and last", "Sent", "Rate", "Whole move")
+REPORTED = ("Pause, as reported", "Estimate", "Sent", "Rate", "Whole move")
 
 
 @dataclass
@@ -26,17 +26,16 @@ class Watched:
         return self.sightings[-1][1]
 
     def copying(self) -> tuple[float, float]:
-        """When memory was copied ahead. Reports lag, so the pause is taken off the end."""
-        times = [at for at, view in self.sightings if view.phase == "copying"] or [0]
-        return times[0], min(times[-1], self.done_at - (self.result.pause_ms or 0) / 1e3)
+        """When memory was copied ahead. The phase `paused` is reported late, so the end is worked out."""
+        end = self.asked_at + ((self.result.duration_ms or 0) - (self.result.pause_ms or 0)) / 1e3
+        return next((at for at, view in self.sightings if view.phase == "copying"), end), end
 
     def cells(self) -> list[str]:
         """For the columns of REPORTED."""
         result = self.result
-        estimates = [ms for _, view in self.sightings if (ms := view.estimated_pause_ms) is not None]
         return [
             f"{result.pause_ms or 0:,.1f} ms",
-            f"{estimates[0]:,.0f}, {estimates[-1]:,.0f} ms" if estimates else "none",
+            f"{result.estimated_pause_ms or 0:,.0f} ms",
             f"{(result.bytes or 0) / 2**30:.2f} GiB",
             f"{result.rate / 1e9:.1f} GB/s" if result.rate else "none",
             f"{self.done_at - self.asked_at:.2f} s",

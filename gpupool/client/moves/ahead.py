@@ -43,7 +43,8 @@ class CopyAhead:
         """Makes the program's objects at the destination, and samples the link and the program's writes."""
         if (first := self._round(SAMPLE_BYTES)).sent < first.due:
             time.sleep(max(0, WATCHING_SECONDS - first.sending_ms / 1000))
-        second = self._round(SAMPLE_BYTES)
+        # A short sample shows the link's latency more than its rate.
+        second = self._round(max(SAMPLE_BYTES, int((self._attempt.rate or 0) * WATCHING_SECONDS)))
         self._attempt.estimated_pause_ms = second.pause_ms(second.changed, self._attempt.rate)
 
     def copy(self) -> float:
@@ -77,7 +78,8 @@ class CopyAhead:
             made_objects=any(each.objects_ms > NEGLIGIBLE_MS + 2 * rest_ms for each, _ in timed),
         )
         self._rounds.append(latest)
-        largest = max(self._rounds, key=lambda each: each.sent)
+        # The first is slowed by buffers that come into use.
+        largest = max(reversed(self._rounds), key=lambda each: each.sent)
         if largest.sent and largest.sending_ms:
             self._attempt.rate = int(largest.sent / largest.sending_ms * 1000)
         return latest
