@@ -58,7 +58,10 @@ async def _run(options: Options, resources: ExitStack) -> bool:
     gpus = driver.gpus if driver else [cpu_device(state.keys.cpu_uuid, n) for n in range(options.cpu_devices)]
     context = zmq.asyncio.Context()
     resources.callback(context.destroy, linger=0)
-    remote = RemotePort(context, options, state)
+    park_folder = ParkFolder(
+        options.park_folder, state.keys.public_key, state.path / "private" / "parked.json"
+    )
+    remote = RemotePort(context, options, state, has_parked=bool(park_folder.listed()))
     local = resources.enter_context(closing(LocalSocket(options.socket)))
     membership = join_at_start(options, state)
     state.record.port, state.record.membership = remote.number, membership
@@ -67,9 +70,6 @@ async def _run(options: Options, resources: ExitStack) -> bool:
     libraries = Inventory(options.libraries, state.catalogue, for_other_users=options.first_uid is not None)
     libraries.refresh()
     spawner = Spawner(options, state, membership.advertised)
-    park_folder = ParkFolder(
-        options.park_folder, state.keys.public_key, state.path / "private" / "parked.json"
-    )
     leases = Leases(state, spawner, gpus, options.grace, park_folder)
     parking = Parking(options, state, leases, park_folder)
     leases.save()

@@ -40,16 +40,19 @@ class ParkFolder:
         self._own = shared / hashlib.sha256(node_key.encode()).hexdigest()[:16]
         self._index = index
 
-    def load(self) -> list[ParkedLease]:
-        """Also clears away what an agent was writing when it died."""
+    def listed(self) -> list[ParkedLease]:
         try:
-            leases = msgspec.json.decode(self._index.read_bytes(), type=_Index).leases
+            return msgspec.json.decode(self._index.read_bytes(), type=_Index).leases
         except FileNotFoundError:
-            leases = []
+            return []
         except (OSError, msgspec.DecodeError) as error:
             raise PoolError(
                 f"cannot read {self._index} ({error}). Mend it, or delete it to give up the parked sessions."
             ) from None
+
+    def load(self) -> list[ParkedLease]:
+        """Also clears away what an agent was writing when it died."""
+        leases = self.listed()
         kept = {_name(lease.grant.secret, executor) for lease in leases for executor in lease.executors}
         with suppress(OSError):
             for path in self._own.glob("*.parked"):

@@ -18,7 +18,9 @@ from gpupool_agent.state import StateFolder
 class RemotePort:
     """Any client key is let in: a lease's secret is the check, and CURVE keeps it from being overheard."""
 
-    def __init__(self, context: zmq.asyncio.Context, options: Options, state: StateFolder) -> None:
+    def __init__(
+        self, context: zmq.asyncio.Context, options: Options, state: StateFolder, has_parked: bool
+    ) -> None:
         self._host = resolve(options.listen)
         self._socket = context.socket(zmq.ROUTER)
         self._socket.linger = 0
@@ -28,8 +30,8 @@ class RemotePort:
         self._socket.ipv6 = ":" in self._host
         self._socket.curve_server = True
         self._socket.curve_secretkey = state.keys.secret_key.encode()
-        # The holders of adopted leases know only the former port.
-        wanted = options.port or (state.record.port if state.record.leases else 0)
+        # The holders of adopted and parked leases know only the former port.
+        wanted = options.port or (state.record.port if state.record.leases or has_parked else 0)
         try:
             self._socket.bind(tcp_endpoint(self._host, wanted))
         except zmq.ZMQError as error:
