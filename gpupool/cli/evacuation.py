@@ -84,7 +84,7 @@ class Evacuation:
                     "move": f"`gpupool run` has reported no progress for {STALLED_SECONDS} s"
                 }
             return False
-        # One at a time, as its wrapper works: a lease that waited its turn could expire.
+        # One at a time, as its wrapper works: a lease that waited its turn would only take up room.
         if turn := next((each for each in staying if each.untried), None):
             self._ask(turn)
         return turn is not None

@@ -50,6 +50,8 @@ REFUSALS = {
     5: "the destination has no room for its managed or mapped memory",
     6: "it was called off",
 }
+# The shim hangs up on the destination after these, which then ends through no fault of its own.
+OWN_REFUSALS = (2, 3, 4, 5)
 
 
 def first_saying(connection: socket.socket) -> int | None:
@@ -156,6 +158,12 @@ class Attachment:
     def await_step(self, patience: float = PREPARING_PATIENCE_SECONDS) -> None:
         if outcome := self._await_answer(patience):
             raise PoolError(REFUSALS.get(outcome, "a process of the program refused it"))
+
+    def own_refusal(self) -> str | None:
+        """Of the latest step. The answer may be heard a moment after what follows from it."""
+        with self._heard:
+            is_answered = self._heard.wait_for(lambda: self._answered >= self._asked, ENDING_SECONDS)
+            return REFUSALS[self._answer] if is_answered and self._answer in OWN_REFUSALS else None
 
     def pause(self) -> None:
         """Returns once its calls are held and its GPU is idle."""

@@ -10,6 +10,7 @@ from gpupool.wire.api import MoveOrder, MoveRequest, MoveResult, MoveView
 from gpupool.wire.http import ControlPlane
 
 LONG_POLL_SECONDS = 30.0
+BUSY_POLL_SECONDS = 0.25
 RETRY_SECONDS = 1.0
 STATE_POLL_SECONDS = 0.02
 
@@ -18,20 +19,40 @@ Mover = Callable[[MoveOrder], tuple[MoveResult, Callable[[], None]]]
 
 
 def follow_orders(pool: ControlPlane, session: str, carry_out: Mover, over: threading.Event) -> None:
-    """An order is listed until its result is in, so a result that was lost is given again."""
+    """Takes each up at once, also while another is carried out, since its lease has to be kept alive.
+
+    An order is listed until its result is in, so a result that was lost is given again.
+    """
+    taken: set[str] = set()
     results: dict[str, MoveResult] = {}
+    one_has_ended = threading.Event()
+
+    def report(order: MoveOrder, result: MoveResult) -> None:
+        with contextlib.suppress(PoolError):
+            pool.tell(f"moves/{order.id}/result", result)
+
+    def see_through(order: MoveOrder) -> None:
+        result, release = carry_out(order)
+        report(order, result)
+        results[order.id] = result
+        one_has_ended.set()
+        release()  # before the report, the lease would look lost to the control plane
+
     while not over.is_set():
+        one_has_ended.clear()
         try:
             orders = pool.post(f"sessions/{session}/orders", {}, list[MoveOrder], LONG_POLL_SECONDS)
-            for order in orders:
-                with contextlib.ExitStack() as afterwards:
-                    if order.id not in results:
-                        results[order.id], release = carry_out(order)
-                        # Released first, the lease would look lost to the control plane.
-                        afterwards.callback(release)
-                    pool.tell(f"moves/{order.id}/result", results[order.id])
         except PoolError:
             over.wait(RETRY_SECONDS)
+            continue
+        for order in orders:
+            if order.id not in taken:
+                taken.add(order.id)
+                threading.Thread(target=see_through, args=(order,), daemon=True).start()
+            elif order.id in results:
+                report(order, results[order.id])
+        if orders:  # while one is open, the poll does not wait
+            one_has_ended.wait(BUSY_POLL_SECONDS)
 
 
 def move_home(pool: ControlPlane, session: str, vgpu: int) -> None:

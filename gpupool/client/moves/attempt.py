@@ -3,8 +3,9 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,9 @@ WATCH_SECONDS = 0.02
 # What it takes to let the program go on.
 LETTING_GO_SECONDS = 0.002
 LONGEST_LISTING_MS = 100
+
+# A process pauses for one vGPU at a time, so two attempts could each hold a process that the other needs.
+_turn = threading.Lock()
 
 
 def _started(work: Callable[[], None]) -> Future[None]:
@@ -59,18 +63,33 @@ class Attempt:
 
     def run(self, steps: Callable[["Attempt"], None]) -> MoveResult:
         """All of the vGPU's processes switch, or none."""
-        with self.vgpu.changing:
-            self._parts = [ProcessMove(attachment) for attachment in self.vgpu.attachments]
-            try:
-                steps(self)
-                return self._result(None)
-            except (PoolError, OSError) as error:
-                return self._result(str(error))
-            finally:
-                for part in self._parts:
-                    part.attachment.abort()  # a shim that has switched ignores it
-                for part in self._parts:
-                    part.tidy_up()
+        try:
+            with self._in_turn(), self.vgpu.changing:
+                return self._take_steps(steps)
+        except PoolError as error:
+            return self._result(str(error))
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        while not _turn.acquire(timeout=WATCH_SECONDS):
+            self.watch()
+        try:
+            yield
+        finally:
+            _turn.release()
+
+    def _take_steps(self, steps: Callable[["Attempt"], None]) -> MoveResult:
+        self._parts = [ProcessMove(attachment) for attachment in self.vgpu.attachments]
+        try:
+            steps(self)
+            return self._result(None)
+        except (PoolError, OSError) as error:
+            return self._result(str(error))
+        finally:
+            for part in self._parts:
+                part.let_go()
+            for part in self._parts:
+                part.tidy_up()
 
     def for_all(self, step: Callable[[ProcessMove], None]) -> None:
         running = {_started(partial(step, part)): part for part in self.parts}

@@ -96,7 +96,13 @@ class ProcessMove:
     def check(self) -> None:
         """Fails if the destination has ended, with its own reason, which is the most telling."""
         if self.destination and (reason := self.destination.why_it_ended()):
-            raise PoolError(f"at the destination, {reason}")
+            raise PoolError(self.attachment.own_refusal() or f"at the destination, {reason}")
+
+    def let_go(self) -> None:
+        """Waits for nothing, since other processes may still be held."""
+        self.attachment.abort()  # a shim that has switched ignores it
+        if not self.has_switched and isinstance(self.destination, Channel):
+            self.destination.cut()  # the shim may be waiting for it, behind a stalled link
 
     def tidy_up(self) -> None:
         """Frees the side that is not in use."""

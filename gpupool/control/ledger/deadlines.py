@@ -15,7 +15,7 @@ FETCH_SECONDS = 30
 
 def overdue() -> QuerySet[Move]:
     """No move that the wrapper may be about to commit is ever overdue. Agents notice if it dies."""
-    # A wrapper fetches nothing while it carries out an order.
+    # One that is carrying out an order is not given up on.
     busy = Move.objects.filter(state=Move.State.RUNNING).values("session_id")
     unfetched = Q(state=Move.State.PENDING) & ~Q(session_id__in=busy)
     unreported_park = Q(state=Move.State.RUNNING, kind=Move.Kind.PARK, source__state=Lease.State.PARKED)
