@@ -11,14 +11,22 @@ LONGEST_INTERVAL_SECONDS = 5.0
 
 
 def node_is_gone(pool: ControlPlane, vgpu: Vgpu) -> bool | None:
-    """None if the control plane is out of reach too."""
+    """And cannot be done without. None if the control plane is out of reach too."""
     try:
         listed = pool.get("gpus", list[GpuView])
     except PoolError:
         return None
-    gpu = next((gpu for gpu in listed if gpu.id == vgpu.gpu), None)
+    own = next((gpu for gpu in listed if gpu.id == vgpu.gpu), None)
+    if own and own.state != "offline":
+        return False
+    if not (parking := vgpu.parking):
+        return True
     # One that was drained is expected to be away for a while, and has the state on its disk.
-    return gpu is None or (gpu.state == "offline" and not (gpu.drained and vgpu.parking))
+    if own and own.drained:
+        return False
+    # Another may see the same park folder, which shows only once it has a GPU to spare.
+    others = [gpu for gpu in listed if gpu.state != "offline" and (own is None or gpu.name == own.name)]
+    return parking.needs_its_node or not others
 
 
 class Silence:
@@ -46,5 +54,5 @@ class Silence:
 
     def _holds_up_the_program(self) -> bool:
         if parking := self._vgpu.parking:
-            return parking.needs_its_node
+            return parking.is_needed
         return any(each.channel.link_is_down() for each in list(self._vgpu.attachments))

@@ -12,6 +12,7 @@ from gpupool.wire.leases import Done, ForgetParked, Started, StartExecutor, Star
 
 DAMAGED = "its parked state is damaged"  # as records/moves.h has it
 ARRIVED_DAMAGED = "that arrived differ"
+MISSING = "its parked state is not in"  # as the node that wrote it says
 
 
 def _player(agent: Agent, holder: Agent, executor: str) -> Detached:
@@ -45,12 +46,13 @@ def _play(attempt: Attempt, parking: Parking, destination: HeldLease) -> None:
     _start_ends(attempt, parking, destination)
     attempt.for_all(ProcessMove.open_transfer)
     attempt.pass_point("preparing")
-    attempt.enter("copying")
-    attempt.for_all(ProcessMove.send)
-    attempt.note_last_rate()
+    # First, as in a move: the shims make room for host memory, over which the file may have textures.
     if not parking.was_unheard:
         attempt.for_all(lambda part: part.attachment.await_step())
         attempt.for_all(lambda part: part.attachment.pause())
+    attempt.enter("copying")
+    attempt.for_all(ProcessMove.send)
+    attempt.note_last_rate()
     attempt.pass_point("committing")
 
 
@@ -68,10 +70,12 @@ def resume(attempt: Attempt, destination: HeldLease) -> None:
         raise PoolError("it is not parked")
     try:
         _play(attempt, parking, destination)
-    except PoolError as error:
-        is_damaged = DAMAGED in str(error) or ARRIVED_DAMAGED in str(error)
+    except (PoolError, OSError) as error:
+        reason = DAMAGED if ARRIVED_DAMAGED in str(error) else str(error)
+        # Until the program needs it, somebody may yet put the file right.
+        is_final = parking.is_needed and (DAMAGED in reason or MISSING in reason)
         if not attempt.is_cancelled:
-            parking.note_failure(agent.lease.gpu, DAMAGED if is_damaged else str(error), is_final=is_damaged)
+            parking.note_failure(agent.lease.gpu, reason, is_final)
         raise
     files = ForgetParked(*agent.proof, vgpu.lease.agent.lease.secret, parking.executors)
     vgpu.lease, vgpu.parking = destination, None
