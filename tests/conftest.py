@@ -13,7 +13,11 @@ def pytest_configure():
             signal.signal(number, signal.SIG_DFL)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    # Not in `addopts`, where any other -m would replace it.
+    if "exhaustive" not in config.option.markexpr:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("exhaustive")])
+        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
     if not has_gpu():
         for item in items:
             if item.get_closest_marker("gpu"):

@@ -6,12 +6,12 @@ from itertools import cycle
 
 import psutil
 
-from gpupool.wire.api import MoveRequest, MoveView
+from gpupool.wire.api import MoveRequest, MoveView, ParkRequest, ResumeRequest, SessionView
 from tests.support.pool import wait_until
 
 
 class Run:
-    def __init__(self, pool, *command, node="node2", options=()):
+    def __init__(self, pool, *command, node="node2", options=(), env=None):
         self.pool = pool
         self.name = f"run-{secrets.token_hex(4)}"
         self._stderr = tempfile.TemporaryFile("w+")  # noqa: SIM115
@@ -25,6 +25,7 @@ class Run:
             "--",
             *command,
             stderr=self._stderr,
+            env=env or {},
             process_group=0,  # as a shell would; job control passes over a group with no parent outside
         )
         self.stdout = ""
@@ -41,9 +42,14 @@ class Run:
         assert self.reach_checkpoint(), self.stderr
         return self
 
-    def go_on(self):
-        self.wrapper.stdin.write("\n")
+    def go_on(self, line=""):
+        self.wrapper.stdin.write(f"{line}\n")
         self.wrapper.stdin.flush()
+
+    def pass_checkpoint(self, line=""):
+        """To the next."""
+        self.go_on(line)
+        return self.at_checkpoint()
 
     def finish(self):
         """Lets it run to its end, and returns the exit status."""
@@ -85,23 +91,49 @@ class Run:
         children = psutil.Process(self.wrapper.pid).children()
         return sorted(children, key=lambda child: "gpupool.wire.relay" in child.cmdline())
 
-    def start_move(self, to, vgpu=0):
-        return self.pool.api.post(f"sessions/{self.name}/moves", MoveRequest(to, vgpu), MoveView)
+    def start_move(self, to, vgpu=0, max_pause_ms=None):
+        request = MoveRequest(to, vgpu, max_pause_ms)
+        return self.pool.api.post(f"sessions/{self.name}/moves", request, MoveView)
+
+    def start_park(self, vgpu=0):
+        return self.pool.api.post(f"sessions/{self.name}/park", ParkRequest(vgpu), list[MoveView])[0]
+
+    def start_resume(self, to=None, vgpu=0):
+        return self.pool.api.post(f"sessions/{self.name}/resume", ResumeRequest(vgpu, to), list[MoveView])[0]
+
+    def cancel(self, move):
+        self.pool.api.tell(f"moves/{move.id}/cancel", {})
+
+    def latest(self, move):
+        return self.pool.api.get(f"moves/{move.id}", MoveView)
+
+    @property
+    def latest_move(self):
+        return self.pool.api.get(f"sessions/{self.name}", SessionView).moves[-1]
+
+    def has_ended(self, move):
+        return self.latest(move).state in ("done", "failed")
 
     def outcome(self, move):
-        def ended():
-            latest = self.pool.api.get(f"moves/{move.id}", MoveView)
-            return latest if latest.state in ("done", "failed") else None
+        wait_until(lambda: self.has_ended(move), "the move to end", timeout=90)
+        return self.latest(move)
 
-        return wait_until(ended, "the move to end", timeout=90)
+    def done(self, move):
+        move = self.outcome(move)
+        assert move.state == "done", move.reason
+        return move
 
     def try_move(self, to, vgpu=0):
         return self.outcome(self.start_move(to, vgpu))
 
     def move(self, to, vgpu=0):
-        move = self.try_move(to, vgpu)
-        assert move.state == "done", move.reason
-        return move
+        return self.done(self.start_move(to, vgpu))
+
+    def park(self, vgpu=0):
+        return self.done(self.start_park(vgpu))
+
+    def resume(self, to=None, vgpu=0):
+        return self.done(self.start_resume(to, vgpu))
 
 
 def let_the_grace_period_pass(pool):

@@ -77,6 +77,8 @@ class Home:
         self.env.setdefault("GPUPOOL_AGENT_SOCKET", str(home / "agent.sock"))
         # With PyCUDA installed, each of the tests' many agents would otherwise test the GPU.
         self.env.setdefault("GPUPOOL_NO_SELF_TEST", "1")
+        # Both ends of a move are one device here, where memory that was left behind could pass for a copy.
+        self.env.setdefault("GPUPOOL_TEST_SCRUB", "1")
         self._started: list[subprocess.Popen[str]] = []
 
     def __enter__(self) -> Self:
