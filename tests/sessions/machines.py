@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import signal
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import product
 
 import psutil
 
@@ -31,10 +33,12 @@ class Machine(Node):
         self.agent.wait()
 
     def die(self):
+        """All at once, so that none of its processes can say goodbye."""
         self.kill_agent()
-        for process in self.processes():
+        processes = self.processes()
+        for number, process in product((signal.SIGSTOP, signal.SIGKILL), processes):
             with suppress(psutil.NoSuchProcess):
-                process.kill()
+                process.send_signal(number)
 
     def start_again(self):
         self.join(*self.options)
