@@ -16,19 +16,3 @@ CUresult serve_gpDescribeDevice(DeviceFacts *facts) {
     driver.cuDeviceGetAttribute(&facts->attributes[attribute], attribute, gpu.device);
   return CUDA_SUCCESS;
 }
-
-CUresult serve_gpQueryIdle(void) {
-  for (Object *object = journal.oldest; object; object = object->newer)
-    if (object->kind == KIND_STREAM) TRY(driver.cuStreamQuery(object->real));
-  return driver.cuStreamQuery(NULL);
-}
-
-// Unlike a wait for the stream, this covers the legacy stream's work that its next call would follow.
-CUresult serve_gpReachStreamEnd(CUstream stream) {
-  CUevent end;
-  TRY(driver.cuEventCreate(&end, CU_EVENT_DISABLE_TIMING));
-  CUresult result = driver.cuEventRecord(end, stream);
-  if (!result) result = driver.cuEventSynchronize(end);
-  driver.cuEventDestroy_v2(end);
-  return result;
-}

@@ -236,7 +236,7 @@ def _working_executor(lease: Lease, name: str) -> Executor:
 
 def _transfer_of(executor: Executor) -> Transfer:
     if executor.transfer is None:
-        raise PoolError(BROKEN_OFF)
+        raise PoolError("its executor has no open transfer")
     return executor.transfer
 
 

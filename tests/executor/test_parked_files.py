@@ -31,6 +31,7 @@ def parked_file(node):
         ("cuEventCreate", struct.pack("<II", EVENT, 0)),
         ("cuEventRecord", struct.pack("<II", EVENT, STREAM)),
         *(("gpUploadInline", struct.pack("<IxxxxQ", 0, at) + sized(text)) for at, text in CONTENTS.items()),
+        ("cuCtxSynchronize", b""),
     ]
     with shim.lifeline:
         assert [shim.call(*call) for call in calls] == [0] * len(calls)

@@ -262,6 +262,25 @@ static void rebuilds() {
   checkpoint();
 }
 
+// A move that begins at the first checkpoint has given the handle a stream that is gone by the second.
+static void outlived_stream() {
+  int *result, got;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  cudaStream_t others[2];
+  OK(cudaMalloc((void **)&result, sizeof got) | cudaStreamCreate(others) | cublasSetStream(blas, stream));
+  checkpoint();
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  OK(scale(3, 1, (float *)result));
+  OK(cudaStreamEndCapture(stream, &graph));
+  OK(cudaGraphInstantiate(&executable, graph, 0) | cudaStreamDestroy(stream) | cudaStreamDestroy(others[0]));
+  OK(cudaStreamCreate(others + 1));
+  checkpoint();
+  OK(cudaMemset(result, 0, sizeof got) | cudaGraphLaunch(executable, others[1]));
+  OK(cudaMemcpy(&got, result, sizeof got, cudaMemcpyDefault));
+  CHECK(got);
+}
+
 // The second of each is queued.
 static void rehearsed() {
   OK(cublasSetMathMode(blas, CUBLAS_PEDANTIC_MATH));
@@ -298,6 +317,7 @@ int main(int, char **arguments) {
       {"late_settings", late_settings},
       {"overstated_room", overstated_room},
       {"rebuilds", rebuilds},
+      {"outlived_stream", outlived_stream},
       {"rehearsed", rehearsed},
   };
   if (!strcmp(arguments[1], "version_then_fork")) return version_then_fork();

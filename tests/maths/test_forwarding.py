@@ -87,8 +87,9 @@ def test_objects_may_change_while_a_move_copies_ahead(pool, holds, scenes, scene
     check_against_the_recorders_alone(pool, "moved", scenes, scene, hold=holds / "copying")
 
 
-def test_recordings_may_go_while_a_move_copies_ahead(pool, holds, scenes):
-    assert finish_straddled(Run(pool, scenes, "graphs"), holds / "copying", ROUTE) == 1
+@pytest.mark.parametrize("scene", ["graphs", "outlived_stream"])
+def test_recordings_may_come_and_go_while_a_move_copies_ahead(pool, holds, scenes, scene):
+    assert finish_straddled(Run(pool, scenes, scene), holds / "copying", ROUTE) == 1
 
 
 def test_calls_are_rehearsed_at_the_destination_and_leave_no_mark(pool, holds, scenes):

@@ -7,6 +7,10 @@ constexpr size_t WORDS = 10 << 20, BYTES = WORDS * sizeof(unsigned), MIRRORED = 
 
 __global__ void mark_pages(unsigned *words) { words[(blockIdx.x * 32 + threadIdx.x) * 1024] += 5; }
 
+__global__ void fetch(cudaTextureObject_t texture, unsigned *word) {
+  *word = tex1Dfetch<unsigned>(texture, 7);
+}
+
 static void expect_counted(const unsigned *words, size_t count, unsigned added_to_pages = 0) {
   for (size_t i = 0; i < count; i++) EXPECT(words[i] == i + (i % 1024 ? 0 : added_to_pages));
 }
@@ -39,6 +43,11 @@ int main() {
   CHECK(cudaHostAlloc(&mapped, MIRRORED * sizeof(unsigned), cudaHostAllocMapped));
   count_in(managed, MIRRORED);
   count_in(mapped, MIRRORED);
+  cudaTextureObject_t texture;
+  cudaResourceDesc resource = {cudaResourceTypeLinear};
+  cudaTextureDesc sampling = {};
+  resource.res.linear = {mapped, cudaCreateChannelDesc<unsigned>(), 1024};
+  CHECK(cudaCreateTextureObject(&texture, &resource, &sampling, nullptr));
   checkpoint();  // its changes go up in large records, and the kernels' come down after them
   for (unsigned *words : {managed, mapped}) mark_pages<<<MIRRORED / 1024 / 32, 32>>>(words);
   CHECK(cudaDeviceSynchronize());
@@ -46,6 +55,9 @@ int main() {
   for (unsigned *words : {managed, mapped}) mark_pages<<<MIRRORED / 1024 / 32, 32>>>(words);
   CHECK(cudaDeviceSynchronize());
   for (unsigned *words : {managed, mapped}) expect_counted(words, MIRRORED, 10);
+  fetch<<<1, 1>>>(texture, managed);
+  CHECK(cudaDeviceSynchronize());
+  EXPECT(*managed == 7);
 
   cudaArray_t array;
   cudaChannelFormatDesc format = cudaCreateChannelDesc<unsigned>();

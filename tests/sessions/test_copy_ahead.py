@@ -47,6 +47,15 @@ def test_objects_may_come_and_go_while_a_move_copies_ahead(pool, program, holds,
         assert run.stdout == expected.read_text()
 
 
+def test_a_pause_waits_for_work_in_a_destroyed_stream_and_lets_the_host_reach_it(pool, program):
+    run = Run(pool, program("outlived_stream")).at_checkpoint()
+    park = run.start_park()
+    wait_until(lambda: (pool.api.get(f"moves/{park.id}", MoveView).pause_ms or 0) > 100, "the pause")
+    run.go_on()
+    assert run.outcome(park).reason is None
+    run.finish_well()
+
+
 @pytest.mark.parametrize(
     ("manner", "copy_all", "free_block"),
     [

@@ -24,10 +24,12 @@ GPUPOOL = [sys.executable, "-m", "gpupool"]
 
 def wait_until(condition: Callable[[], T | None], what: str = "the condition", timeout: float = 30) -> T:
     """Returns the first true value of `condition`."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"waited {timeout} s for {what}"
+        # Asking the server takes the cores from what is being waited for.
+        time.sleep(min(0.03 + waited / 10, 0.25))
     return value
 
 

@@ -60,8 +60,8 @@ static Array *list_arrays(void) {
 
 static CUresult read_part(BoxSide side, Extent extent, Digest *digest) {
   if (!part_bytes) TRY(driver.cuMemHostAlloc((void **)&part_bytes, STAGING_SIZE, 0));
-  TRY(box_copy(packed_side((CUdeviceptr)part_bytes, extent), side, extent, NULL));
-  TRY(driver.cuStreamSynchronize(NULL));
+  TRY(box_copy(packed_side((CUdeviceptr)part_bytes, extent), side, extent, gpu.move_stream));
+  TRY(driver.cuStreamSynchronize(gpu.move_stream));
   digest_more(digest, (uint64_t *)part_bytes, extent_bytes(extent));
   return CUDA_SUCCESS;
 }
@@ -97,6 +97,7 @@ static CUresult each_part(Array *arrays, CUresult (*take)(BoxSide, Extent, Diges
 }
 
 CUresult serve_gpCheckArrays(Digest key, Digest expected) {
+  TRY(driver.cuStreamSynchronize(NULL));  // in which they arrive
   TRY(each_part(list_arrays(), read_part, &key));
   return digests_equal(key, expected) ? CUDA_SUCCESS
                                       : arrival_refuse("the arrays that arrived differ from what was sent");

@@ -73,3 +73,7 @@ void *library_function(unsigned library, unsigned function) {
             maths_functions[function]);
   return *known;
 }
+
+bool is_of_library(const MathsCall *call, const char *prefix) {
+  return !strncmp(maths_functions[call->function], prefix, strlen(prefix));
+}

@@ -7,3 +7,5 @@
 void *library_function(unsigned library, unsigned function);
 // The same, without the line.
 void *library_symbol(unsigned library, const char *name);
+// By the start of its name.
+bool is_of_library(const MathsCall *call, const char *prefix);

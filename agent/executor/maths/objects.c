@@ -65,7 +65,7 @@ static bool has_argument(const MathsCall *call, MathsRole role, MathsEffect effe
 
 bool is_draw(const MathsCall *call) { return has_argument(call, ROLE_OBJECT, EFFECT_ADVANCES); }
 
-static bool sets_stream(const Deed *deed) { return has_argument(deed->call, ROLE_STREAM, EFFECT_NONE); }
+bool sets_stream(const Deed *deed) { return has_argument(deed->call, ROLE_STREAM, EFFECT_NONE); }
 
 static bool replaces(const Deed *deed, const Deed *earlier) {
   if (is_draw(deed->call)) return is_draw(earlier->call);

@@ -42,3 +42,4 @@ void object_remove(MathsObject *object);
 // The call that has made a live object unfit to move, if one has.
 const char *objects_spoiled_by(void);
 bool is_draw(const MathsCall *call);
+bool sets_stream(const Deed *deed);

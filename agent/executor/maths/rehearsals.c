@@ -37,10 +37,9 @@ static bool is_new_shape(uint32_t shape) {
 
 // The others load their kernels as a plan is made, or may not be captured.
 static const char *stream_setter(const MathsCall *call) {
-  const char *name = maths_functions[call->function];
-  if (!strncmp(name, "cublasLt", strlen("cublasLt"))) return "";  // each call names its stream
-  if (!strncmp(name, "cublas", strlen("cublas"))) return "cublasSetStream_v2";
-  return strncmp(name, "cudnn", strlen("cudnn")) ? NULL : "cudnnSetStream";
+  if (is_of_library(call, "cublasLt")) return "";  // each call names its stream
+  if (is_of_library(call, "cublas")) return "cublasSetStream_v2";
+  return is_of_library(call, "cudnn") ? "cudnnSetStream" : NULL;
 }
 
 void rehearsals_note(const MathsCall *call, size_t size) {

@@ -2,7 +2,7 @@
 
 #include "calls.h"
 #include "driver.h"
-#include "maths_tables.h"
+#include "libraries.h"
 #include "moves/arrival.h"
 #include "moves/departure.h"
 #include "rehearsals.h"
@@ -37,11 +37,33 @@ CUresult maths_gather(Outbox *outbox, bool is_last) {
   return CUDA_SUCCESS;
 }
 
+// The stream that an earlier round gave an object may have been destroyed since. cuBLAS forgets its workspace
+// whenever it is given one.
+static CUresult restate_stream(const MathsObject *object, const Replay *how) {
+  bool is_due = false;
+  for (unsigned i = 0; i < object->setting_count; i++) {
+    const Deed *setting = object->settings[i];
+    is_due = sets_stream(setting) || (is_due && is_of_library(setting->call, "cublas"));
+    if (is_due) TRY(call_make(setting->call, setting->size, NULL, how, &(uint64_t){0}));
+  }
+  return CUDA_SUCCESS;
+}
+
+static CUresult restate_streams(const MathsCall *call, CUstream spare) {
+  for (const MathsArgument *each = call->arguments; each < call->arguments + call->count; each++) {
+    bool works = each->role == ROLE_OBJECT && (!each->effect || each->effect == EFFECT_ADVANCES);
+    const MathsObject *object = works ? object_find(each->value) : NULL;
+    if (object) TRY(restate_stream(object, &(Replay){1, spare, .leaves_no_history = true}));
+  }
+  return CUDA_SUCCESS;
+}
+
 CUresult serve_gpReplayMaths(const void *record, size_t size, uint64_t times) {
   const MathsCall *call = call_checked(record, size);
   uint64_t returned;
   Replay how = {.times = times};
   TRY(replay_stream(&how.spare_stream));
+  TRY(restate_streams(call, how.spare_stream));
   if (is_draw(call) && call->key) TRY(driver.cuMemAlloc_v2(&how.scratch, call->key));
   CUresult result = call_make(call, size, NULL, &how, &returned);
   if (!result && is_draw(call)) result = driver.cuCtxSynchronize();  // the next may be in another stream

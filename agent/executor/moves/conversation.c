@@ -111,7 +111,12 @@ CUresult conversation_settle(void) {
   }
   positions.of[PIPE_CALLS] = pipe_named(PIPE_CALLS)->position;
   positions.of[PIPE_UPLOADS] = pipe_named(PIPE_UPLOADS)->position;
-  return CUDA_SUCCESS;
+  TRY(driver.cuCtxSynchronize());
+  // First, since there may be textures over them.
+  pthread_mutex_lock(&state_lock);
+  CUresult result = mirrors_send(departure.destination);
+  pthread_mutex_unlock(&state_lock);
+  return result;
 }
 
 static CUresult send_bytes(PipeName name, const char *bytes, size_t size) {
@@ -148,7 +153,7 @@ static CUresult send_all(void) {
   if (!is_at_rest() || positions.of[PIPE_CALLS] != pipe_named(PIPE_CALLS)->position ||
       positions.of[PIPE_UPLOADS] != pipe_named(PIPE_UPLOADS)->position)
     return refuse("it was still at work");
-  TRY(mirrors_send(departure.destination) ?: outcome_send(departure.destination));
+  TRY(outcome_send(departure.destination));
   TRY(send_unfinished_call());
   TRY(send_bytes(PIPE_REPLIES, held[PIPE_REPLIES].at, held[PIPE_REPLIES].size));
   TRY(send_bytes(PIPE_DOWNLOADS, held[PIPE_DOWNLOADS].at, held[PIPE_DOWNLOADS].size));

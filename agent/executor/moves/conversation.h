@@ -8,7 +8,7 @@
 
 // Keeps the relay from the ring, if its link has been down for so long.
 bool conversation_freeze(uint64_t silence_ms);
-// Waits until all that can be done without the program is.
+// In place of the shim: waits until all that can be done without the program is, and sends the mirrors.
 CUresult conversation_settle(void);
 // After the rest of the departure.
 CUresult conversation_send(void);

@@ -164,7 +164,6 @@ static CUresult send_and_check_pages(void) {
 
 CUresult departure_finish(void) {
   Round round = {0};
-  TRY(driver.cuCtxSynchronize());
   TRY(send_objects(true, &round));
   TRY(survey_and_anchor(&round));
   TRY(send_and_check_pages());

@@ -30,7 +30,7 @@ extern Departure departure;
 // Waits for an earlier one to end. Whatever it returns, `departure_end` must follow.
 CUresult departure_begin(int agent, Caller *destination, ParkedFile *file);
 CUresult departure_round(uint64_t most_bytes, Round *round);
-// While the program is paused.
+// While the program is paused and its GPU is idle. Both may change if the move is given up meanwhile.
 CUresult departure_finish(void);
 void departure_end(void);
 

@@ -7,7 +7,7 @@ AREA = Area(
     forwarded=[
         Row("cuCtxSynchronize", BLOCKS, wrapped=True),
         Row("cuStreamCreateWithPriority", QUEUED, {"phStream": Creates()}, wrapped=True),
-        Row("cuStreamDestroy_v2", QUEUED, {"hStream": Destroys()}, wrapped=True),
+        Row("cuStreamDestroy_v2", QUEUED, {"hStream": Destroys()}, wrapped=True, served_by_hand=True),
         Row("cuStreamSynchronize", BLOCKS, wrapped=True),
         Row("cuStreamQuery", WAITS, wrapped=True),
         Row("cuStreamWaitEvent", QUEUED, wrapped=True),
