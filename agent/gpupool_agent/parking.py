@@ -57,6 +57,8 @@ class Parking:
     async def keep(self, lease: Lease, names: list[str], was_unheard: bool = False) -> None:
         """The commit. Asking again changes nothing."""
         if lease.parked:
+            if lease.parked.was_unheard and not was_unheard:  # such files are resumed in another way
+                raise PoolError("its client fell silent, and it was parked meanwhile")
             return
         transfers = [executor.transfer for name in names if (executor := lease.executors.get(name))]
         written = [transfer for transfer in transfers if transfer and transfer.is_written]

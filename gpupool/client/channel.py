@@ -75,14 +75,15 @@ class Channel:
         with contextlib.suppress(OSError):  # a relay that has died is found out by its lifeline
             self._relay.redirect(bytes.fromhex(agent.lease.secret), resumed.link)
 
+    def has_hung_up(self) -> bool:
+        hang_ups = select.poll()
+        hang_ups.register(self.lifeline, 0)
+        return bool(hang_ups.poll(0))
+
     def why_it_ended(self) -> str | None:
         """None while it lives, and once it has been closed on purpose."""
         with self._lock:
-            if self._closed or self.is_being_parked:
-                return None
-            hang_ups = select.poll()
-            hang_ups.register(self.lifeline, 0)
-            if not hang_ups.poll(0):
+            if self._closed or self.is_being_parked or not self.has_hung_up():
                 return None
             self._last_word = self._last_word or last_word(self.lifeline)
             return self._last_word or f"its executor{' or a relay' if self._relay else ''} died"

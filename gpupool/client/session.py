@@ -37,6 +37,7 @@ from gpupool.wire.ring import shared_file
 
 _PEER = struct.Struct("iII")  # pid, uid, gid
 RESUMED_POLL_SECONDS = 0.05
+LAST_RESULT_SECONDS = 10.0
 
 
 def _in_background(work: Callable[..., None], *arguments: object) -> None:
@@ -55,6 +56,7 @@ class Session:
         self.has_failed_the_program = False
         self._earlier_uuids = EarlierUuids()
         self._watch = LeaseWatch(pool, self.vgpus, self._lose)
+        self._attempts: set[Attempt] = set()
         self._over = threading.Event()
         self._ending = threading.Lock()
         # The shims count launches here, so that --switch-threshold counts those of all processes.
@@ -74,6 +76,10 @@ class Session:
         return minding([vgpu.lease.agent.lease for vgpu in self.vgpus], self._own_agent)
 
     def finish(self, exit_code: int) -> None:
+        # A program can end just after a commit, whose move would then pass for failed.
+        for attempt in list(self._attempts):
+            if attempt.is_committed:
+                attempt.is_reported.wait(LAST_RESULT_SECONDS)
         # The program may have ended because of a loss that nobody has noticed yet.
         for vgpu in self.vgpus:
             for attachment in list(vgpu.attachments):
@@ -180,16 +186,23 @@ class Session:
     def _carry_out(self, order: MoveOrder) -> tuple[MoveResult, Callable[[], None]]:
         vgpu = self.vgpus[order.vgpu]
         source, attempt = vgpu.lease, Attempt(order, vgpu)
+        destination = order.lease and HeldLease(Agent(order.lease, self._own_agent))
+        self._attempts.add(attempt)
         with reporting(self._pool, attempt):
-            if order.lease is None:
+            if destination:
+                destination.keep_alive(self._watch.take_news)
+            if order.kind != "resume":
                 self._earlier_uuids.note(vgpu)
-                return attempt.run(park), lambda: None
-            destination = HeldLease(Agent(order.lease, self._own_agent))
-            destination.keep_alive(self._watch.take_news)
-            if order.kind == "move":
-                self._earlier_uuids.note(vgpu)
-            result = attempt.run(partial(move if order.kind == "move" else resume, destination=destination))
-        return result, (source if result.state == "done" else destination).release
+            there = move if order.kind == "move" else resume
+            result = attempt.run(partial(there, destination=destination) if destination else park)
+
+        def once_reported() -> None:
+            attempt.is_reported.set()
+            self._attempts.remove(attempt)
+            if destination:
+                (source if result.state == "done" else destination).release()
+
+        return result, once_reported
 
     def _go_home(self, vgpu: Vgpu, attachment: Attachment) -> None:
         try:

@@ -1,5 +1,5 @@
 // Rewrites all its pages step after step, and checks each step. It never waits for input: at a line, it
-// checks all that it holds and says "checkpoint". The line "grow" has it take more memory, until the next.
+// checks all that it holds and says "checkpoint". At "grow" it takes more memory instead, until the next.
 #include <poll.h>
 #include <unistd.h>
 
@@ -37,14 +37,17 @@ int main() {
     CHECK(cudaDeviceSynchronize());
     EXPECT(*managed == ++steps);
     if (steps > 1 && !poll(&input, 1, REST_MS)) continue;
-    check_all(words, steps);
     char line[16] = "";
     if (steps > 1 && read(STDIN_FILENO, line, sizeof line - 1) <= 0) break;
     CHECK(cudaFree(extra));
     extra = nullptr;
-    if (!strcmp(line, "grow\n")) CHECK(cudaMalloc(&extra, EXTRA_BYTES));
+    if (strcmp(line, "grow\n"))
+      check_all(words, steps);
+    else
+      CHECK(cudaMalloc(&extra, EXTRA_BYTES));
     puts("checkpoint");
     fflush(stdout);
   }
+  check_all(words, steps);
   puts("ok");
 }

@@ -69,7 +69,7 @@ class Machines:
     def __init__(self, client):
         self.client = client
         self.nodes = {}
-        self.network = None
+        self.network = self.agent_network = None
 
     def __getitem__(self, name):
         return self.nodes[name]
@@ -89,6 +89,13 @@ class Machines:
             yield
         finally:
             self.network.flowing.set()
+
+    @contextmanager
+    def cut_off(self):
+        with self.network.refusing(), self.agent_network.refusing():
+            self.network.cut()
+            self.agent_network.cut()
+            yield
 
     def states(self):
         return {gpu["id"]: gpu["state"] for gpu in self.client.gpus()}
@@ -135,13 +142,13 @@ class Machines:
 
 @contextmanager
 def running_machines(folder, options, behind_network=None):
-    """`options` has each node's. One node's relays may lie behind a network that can fail."""
+    """`options` has each node's. One node may lie behind a network that can fail."""
     with ExitStack() as stack:
         machines = Machines(stack.enter_context(Client(folder / "server")))
         for name, own in options.items():
             if name == behind_network:
                 port, *ports = free_ports(1 + MOST_RELAYS * LANES)
-                stack.enter_context(Network([port]))
+                machines.agent_network = stack.enter_context(Network([port]))
                 machines.network = stack.enter_context(Network(ports))
                 own = [*own, "--advertise", NEAR, "--port", port, "--relay-ports", f"{ports[0]}-{ports[-1]}"]
             node = stack.enter_context(Machine(folder / name, machines.client, name, own))

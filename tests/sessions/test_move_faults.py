@@ -182,11 +182,20 @@ def test_a_move_whose_pause_is_estimated_too_long_never_pauses(machines, busy_on
     machines.check_only_one_runs("node1")
 
 
-@pytest.mark.parametrize("point", ["copying", pytest.param("paused", marks=pytest.mark.exhaustive)])
-def test_a_pause_ends_at_its_limit_while_the_link_is_still_stalled(machines, points, busy_on, point):
+def test_a_pause_ends_at_its_limit_while_the_link_is_still_stalled(machines, points, busy_on):
     run = busy_on("node1")
-    with held_move(machines, points, run, "node2", point, max_pause_ms=1500) as held, machines.stalled():
-        assert held.outcome().reason == "its pause was about to pass the limit of 1500 ms"
+    with held_move(machines, points, run, "node2", "paused", max_pause_ms=3000) as held, machines.stalled():
+        assert held.outcome().reason == "its pause was about to pass the limit of 3000 ms"
+        run.pass_checkpoint()
+    machines.check_only_one_runs("node1")
+
+
+@pytest.mark.exhaustive
+def test_a_program_goes_on_although_its_own_wait_for_the_destination_is_stalled(machines, points, busy_on):
+    run = busy_on("node1")
+    with held_move(machines, points, run, "node2", "copying", max_pause_ms=3000) as held, machines.stalled():
+        # By its limit, unless one more round comes before the pause.
+        assert held.outcome().state == "failed"
         run.pass_checkpoint()
     machines.check_only_one_runs("node1")
 

@@ -22,8 +22,9 @@ LOST = "cudaErrorDevicesUnavailable\n"
 def running_ones(tmp_path_factory):
     """node1 and node3 share a park folder."""
     folder = tmp_path_factory.mktemp("park-faults")
-    brief, shared = ["--park-after", 2], ["--park-folder", folder / "shared"]
-    with running_machines(folder, {"node1": shared, "node2": brief, "node3": [*brief, *shared]}) as machines:
+    brief, shared = ["--park-after", 4], ["--park-folder", folder / "shared"]
+    options = {"node1": shared, "node2": brief, "node3": [*brief, *shared]}
+    with running_machines(folder, options, behind_network="node3") as machines:
         yield machines
 
 
@@ -157,7 +158,7 @@ def test_when_a_node_dies_for_good_only_what_is_on_shared_storage_goes_on(machin
         shared.finish_well()
         assert not machines["node3"].parked_files()
         for run in (running, parked):
-            check_is_lost(run, "its node has been offline for 2 s")
+            check_is_lost(run, "its node has been offline for 4 s")
         assert idle.session["state"] == "parked"
     finally:
         for node in dead:
@@ -174,10 +175,24 @@ def test_a_parked_program_does_not_wait_for_a_pool_whose_nodes_are_all_dead(mach
         for node in machines.nodes.values():
             node.die()
         wait_until(lambda: set(machines.states().values()) == {"offline"}, "the nodes to be missed")
-        check_is_lost(run, "its node has been offline for 2 s")
+        check_is_lost(run, "its node has been offline for 4 s")
     finally:
         for node in machines.nodes.values():
             node.start_again()
+
+
+def test_a_client_that_is_cut_off_as_it_commits_a_park_waits_to_learn_what_became_of_it(
+    machines, points, counter_on
+):
+    run = counter_on("node3")
+    with points.at("committing") as hold:
+        park = run.start_park()
+        hold.wait()
+        with machines.cut_off():
+            hold.release()
+            wait_until(lambda: not machines["node3"].executors(), "its agent to park it unasked")
+    assert run.outcome(park).reason == "its client fell silent, and it was parked meanwhile"
+    run.finish_well()
 
 
 def restart_agent(name):

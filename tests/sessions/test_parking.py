@@ -46,11 +46,10 @@ def test_parking_frees_the_gpu_until_a_command_or_a_call_brings_it_back(pool, pr
 
     resumed = pool.gpupool("resume", run.name, "--to", to)
     assert resumed.stdout.startswith(f"Resumed vGPU 0 on {to}:0"), resumed.stderr
-    assert (run.session["state"], run.nodes, parked_files(pool)) == ("running", [to], [])
+    assert (run.session["state"], run.nodes) == ("running", [to])
+    wait_until(lambda: not parked_files(pool), "its file to be deleted")
 
     run.pass_checkpoint().park()
-    run.go_on()
-    wait_until(lambda: len(kinds_done(run)) == 4 or run.wrapper.poll() is not None, "it to resume")
     run.finish_well()
     assert (kinds_done(run), run.nodes) == (["park", "resume"] * 2, ["node1"])
 

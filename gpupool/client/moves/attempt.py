@@ -46,6 +46,7 @@ class Attempt:
         self.estimated_pause_ms: float | None = None
         self.is_cancelled = False
         self.has_news = threading.Event()
+        self.is_reported = threading.Event()
         self._parts: list[ProcessMove] = []
         self._began = time.monotonic()
         self._pause_ms: float | None = None
@@ -54,6 +55,10 @@ class Attempt:
     def parts(self) -> list[ProcessMove]:
         """Those whose process has not ended."""
         return [part for part in self._parts if not part.attachment.gone]
+
+    @property
+    def is_committed(self) -> bool:
+        return any(part.has_switched for part in self._parts)
 
     @property
     def listing_ms(self) -> int:

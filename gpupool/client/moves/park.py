@@ -10,6 +10,8 @@ from gpupool.errors import PoolError
 from gpupool.wire.leases import Done, Opened, OpenParking, Park
 
 RETRY_SECONDS = 0.5
+# Well past the time that a relay takes to find its link down.
+LEAST_PATIENCE_SECONDS = 15.0
 
 
 def _open_file(part: ProcessMove) -> None:
@@ -20,7 +22,7 @@ def _open_file(part: ProcessMove) -> None:
 def _keep_files(attempt: Attempt) -> None:
     """The agent's record is the commit. So an answer that is lost must be asked for again."""
     agent, channels = attempt.vgpu.lease.agent, [part.attachment.channel for part in attempt.parts]
-    deadline = time.monotonic() + agent.park_after
+    deadline = time.monotonic() + max(agent.park_after, LEAST_PATIENCE_SECONDS)
     for channel in channels:
         channel.is_being_parked = True
     try:
@@ -29,7 +31,11 @@ def _keep_files(attempt: Attempt) -> None:
                 agent.ask(Park(*agent.proof, [channel.executor for channel in channels]), Done)
                 return
             except AgentUnreachable:
-                if time.monotonic() > deadline:
+                # If it was not the commit that ended them, the resume finds that out.
+                if channels and all(channel.has_hung_up() for channel in channels):
+                    return
+                # Only executors that are heard from show that there was no commit.
+                if time.monotonic() > deadline and not any(channel.link_is_down() for channel in channels):
                     raise
                 time.sleep(RETRY_SECONDS)
     except PoolError:
