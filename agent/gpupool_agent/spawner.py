@@ -24,6 +24,7 @@ from gpupool_agent.ledger import Ledger
 from gpupool_agent.options import Options
 from gpupool_agent.processes import Process
 from gpupool_agent.state import StateFolder, make_folder
+from gpupool_ptx.cache import translator_key
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,7 @@ class Spawner:
             "CUDA_VISIBLE_DEVICES": "",  # NVIDIA's libraries would find a real GPU by themselves
             "GPUPOOL_CPU_CACHE": self._cache(root, f"cpu-{grant.user_id}", grant),
             "GPUPOOL_CPU_MEMORY": str(gpu.memory_total),
+            "GPUPOOL_CPU_TRANSLATOR": translator_key(),
             "GPUPOOL_CPU_UUID": gpu.uuid,
             "GPUPOOL_CPU_VGPU": str(window),
         }

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "digests.h"
+
 static const struct {
   const char *prefix;
   CUresult status;
@@ -74,7 +76,7 @@ static CUresult read_answer(FILE *output, char path[PATH_MAX]) {
   return status;
 }
 
-CUresult translate_quietly(const void *image, size_t size, const char *kernel, char path[PATH_MAX]) {
+static CUresult ask_python(const void *image, size_t size, const char *kernel, char path[PATH_MAX]) {
   const char *python = getenv("GPUPOOL_PYTHON");
   if (!python) python = "python3";
   FILE *input = open_scratch(), *output = open_scratch();
@@ -87,6 +89,27 @@ CUresult translate_quietly(const void *image, size_t size, const char *kernel, c
   if (input) fclose(input);
   if (output) fclose(output);
   return status;
+}
+
+// Starting Python costs more than most kernels do. So where the agent says which translator this is, a link
+// in the cache remembers each answer.
+static bool name_shortcut(const void *image, size_t size, const char *kernel, char shortcut[PATH_MAX]) {
+  const char *folder = getenv("GPUPOOL_CPU_CACHE"), *translator = getenv("GPUPOOL_CPU_TRANSLATOR");
+  if (!folder || !translator) return false;
+  Digest digest = digest_of(image, size);
+  digest_add_bytes(&digest, translator, strlen(translator));
+  if (kernel) digest_add_bytes(&digest, kernel, strlen(kernel));
+  return snprintf(shortcut, PATH_MAX, "%s/%016lx%016lx.link", folder, digest.halves[0], digest.halves[1]) <
+         PATH_MAX;
+}
+
+CUresult translate_quietly(const void *image, size_t size, const char *kernel, char path[PATH_MAX]) {
+  char shortcut[PATH_MAX];
+  bool has_name = name_shortcut(image, size, kernel, shortcut);
+  if (has_name && realpath(shortcut, path)) return CUDA_SUCCESS;
+  TRY(ask_python(image, size, kernel, path));
+  if (has_name && symlink(path, shortcut)) errno = 0;  // another executor has made it, or the next may
+  return CUDA_SUCCESS;
 }
 
 CUresult translate(const void *image, size_t size, const char *kernel, char path[PATH_MAX]) {

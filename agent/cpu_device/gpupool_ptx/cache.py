@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from gpupool_ptx.compiler import processor_flags
+
 _PACKAGE = Path(__file__).parent
 
 
@@ -22,6 +24,11 @@ def _key(inputs: list[bytes]) -> str:
         digest.update(len(part).to_bytes(8, "little"))
         digest.update(part)
     return digest.hexdigest()
+
+
+def translator_key() -> str:
+    """All that decides an answer, but for the question."""
+    return _key([" ".join(processor_flags()).encode()])
 
 
 def cached(inputs: list[bytes], suffix: str, make: Callable[[Path], object]) -> Path:

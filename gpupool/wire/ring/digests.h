@@ -1,8 +1,12 @@
 // A quick hash of 128 bits, for telling one user's own things apart. It does not withstand an adversary.
 #pragma once
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
-#include "records.h"
+typedef struct {
+  uint64_t halves[2];
+} Digest;
 
 static inline uint64_t folded_product(uint64_t a, uint64_t b) {
   __uint128_t product = (__uint128_t)a * b;

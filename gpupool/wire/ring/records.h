@@ -3,6 +3,7 @@
 #include <stdbool.h>
 
 #include "cuda_abi.h"
+#include "digests.h"
 
 #define TRY(call)              \
   do {                         \
@@ -98,10 +99,6 @@ typedef struct {
   bool shares_pinned_memory;
   int attributes[CU_DEVICE_ATTRIBUTE_MAX];
 } DeviceFacts;
-
-typedef struct {
-  uint64_t halves[2];
-} Digest;
 
 // These build on the above.
 #include "records/arrays.h"
