@@ -69,6 +69,7 @@ def test_a_drain_moves_what_fits_parks_the_rest_and_names_what_cannot_leave(mach
     assert parked.nodes == ["node2"]
 
 
+@pytest.mark.exhaustive
 def test_a_drained_node_hands_its_parked_state_to_another(machines, program):
     run = Run(machines.client, program("counter"), 4, 10, 1).at_checkpoint()
     run.park()

@@ -104,6 +104,7 @@ def test_a_parked_state_that_is_harmed_is_a_loss_that_is_told(machines, counter_
     check_is_lost(run, reason)
 
 
+@pytest.mark.exhaustive
 def test_a_file_that_is_put_back_before_the_program_needs_it_is_no_loss(machines, counter_on):
     run = counter_on("node1")
     run.park()
