@@ -1,5 +1,4 @@
 import fcntl
-import os
 import re
 from functools import cache
 from pathlib import Path
@@ -14,11 +13,9 @@ PROGRAMS = Path(__file__).parent.parent / "programs"
 
 
 @pytest.fixture(scope="session")
-def program(tmp_path_factory):
+def program(run_folder):
     """Builds one of tests/programs with nvcc, once, with the flags of its `// nvcc:` line."""
-    base = tmp_path_factory.getbasetemp()
-    # The folders of one run's workers lie side by side.
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs"
+    folder = run_folder / "programs"
     folder.mkdir(exist_ok=True)
 
     @cache
