@@ -16,7 +16,7 @@ from gpupool_agent.nvml import has_gpu
 from tools.toolkit import build_program
 
 MODEL_PARTS = ("steps", "memory", "start", "growth")
-GROUPS = {"moves": tuple(moves.PARTS), "models": MODEL_PARTS}
+GROUPS = {"move": ("move-pause",), "moves": tuple(moves.PARTS), "models": MODEL_PARTS}
 PARTS = ("calls", "managed", "release", *moves.PARTS, *MODEL_PARTS)
 
 
@@ -28,7 +28,8 @@ def parse_arguments() -> argparse.Namespace:
         choices=(*PARTS, *GROUPS),
         default=PARTS,
         metavar="PART",
-        help=f"of {', '.join(PARTS)}; `moves` is all that begin with move-, and `models` the last four",
+        help=f"of {', '.join(PARTS)}; `move` is move-pause, `moves` all that begin with move-, "
+        "and `models` the last four",
     )
     parser.add_argument(
         "--rounds", type=int, default=9, help="of calls, managed and steps, each way (default: 9)"
@@ -42,8 +43,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--starts", type=int, default=1, help="of each job, each way (default: 1)")
     parser.add_argument("--growth-steps", type=int, default=1000, help="of each job (default: 1000)")
     arguments = parser.parse_args()
-    if arguments.moves < 1:
-        parser.error("--moves must be at least 1")
     arguments.only = {part for name in arguments.only for part in GROUPS.get(name, [name])}
     return arguments
 
@@ -62,7 +61,7 @@ def report_programs(arguments: argparse.Namespace, folder: Path) -> None:
 
 
 def report_moves(arguments: argparse.Namespace, folder: Path) -> bool:
-    parts = [part for part in moves.PARTS if part in arguments.only]
+    parts = [part for part in moves.PARTS if part in arguments.only and arguments.moves > 0]
     return moves.report(parts, Workbench(folder, arguments.moves, arguments.large_gib << 10))
 
 
