@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from gpupool_agent.nvml import has_gpu
+from tests.support.folders import shared_folder
 
 
 def pytest_configure():
@@ -24,17 +25,10 @@ def pytest_collection_modifyitems(config, items):
                 item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
 
 
-@pytest.fixture(scope="session")
-def run_folder(tmp_path_factory):
-    """One for all of a run's workers, whose own folders lie side by side."""
-    base = tmp_path_factory.getbasetemp()
-    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-
-
 @pytest.fixture(scope="session", autouse=True)
-def _shared_kernel_cache(run_folder):
+def _shared_kernel_cache(tmp_path_factory):
     """Spares each pool's CPU devices compiling the same kernels again."""
-    os.environ["GPUPOOL_CPU_CACHE"] = str(run_folder / "cpu-kernels")
+    os.environ["GPUPOOL_CPU_CACHE"] = str(shared_folder(tmp_path_factory) / "cpu-kernels")
     yield
     del os.environ["GPUPOOL_CPU_CACHE"]
 

@@ -3,12 +3,12 @@
 import fcntl
 import json
 import math
-import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, zip_longest
 
 from tests.sessions.runs import Run
+from tests.support.folders import shared_folder
 
 TOLERANCE = 1e-3
 # Home, away, and from one remote node to another.
@@ -76,12 +76,6 @@ def problems(run, natively):
     if pooled_status := run.finish():
         found.append(f"it ended with {pooled_status}")
     return found + differences(stdout, run.stdout) + run.complaints
-
-
-def shared_folder(tmp_path_factory):
-    """The same for all the workers of one run of the tests."""
-    folder = tmp_path_factory.getbasetemp()
-    return folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
 
 
 def check_against_native(pool, tmp_path_factory, name, command, way):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpupool import native
+from tests.support.folders import shared_folder
 from tests.support.pool import Pool, wait_until
 from tools.toolkit import build_program, nvcc
 
@@ -13,9 +14,9 @@ PROGRAMS = Path(__file__).parent.parent / "programs"
 
 
 @pytest.fixture(scope="session")
-def program(run_folder):
+def program(tmp_path_factory):
     """Builds one of tests/programs with nvcc, once, with the flags of its `// nvcc:` line."""
-    folder = run_folder / "programs"
+    folder = shared_folder(tmp_path_factory) / "programs"
     folder.mkdir(exist_ok=True)
 
     @cache

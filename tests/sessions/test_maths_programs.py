@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.programs.against_native import check_against_native, shared_folder
+from tests.programs.against_native import check_against_native
 from tests.programs.interpreters import PYTHONS
+from tests.support.folders import shared_folder
 from tools.toolkit import build_program, toolkit_root
 
 pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("device", ["gpu"], indirect=True)]

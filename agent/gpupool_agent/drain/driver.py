@@ -2,19 +2,14 @@
 
 import asyncio
 import logging
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
-from typing import TypeVar
 
+from gpupool.threads import on_own_thread
 from gpupool.wire.nodes import SELF_TEST_SECONDS, GpuReport
 from gpupool_agent.drain.restart import holds_device_files
 from gpupool_agent.nvml import NoGpu, NvmlInventory
 from gpupool_agent.record import Record
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 class RestartNeeded(Exception):
@@ -41,7 +36,7 @@ class Driver:
     async def release(self) -> None:
         """Does nothing while a thread is inside NVML, so call it until `released`."""
         if self._nvml:
-            if not await _in_own_thread(self._nvml.close):
+            if not await asyncio.wrap_future(on_own_thread(self._nvml.close)):
                 return
             self._nvml = None
         if self._stuck or holds_device_files():
@@ -58,7 +53,7 @@ class Driver:
         try:
             async with asyncio.timeout(SELF_TEST_SECONDS):
                 nvml = self._nvml or await self._load()
-                seen = await _in_own_thread(lambda: nvml.sees(uuid))
+                seen = await asyncio.wrap_future(on_own_thread(lambda: nvml.sees(uuid)))
         except NoGpu as error:
             return f"the driver does not work ({error.cause})"
         except TimeoutError:
@@ -68,7 +63,7 @@ class Driver:
 
     async def _load(self) -> NvmlInventory:
         self._loaded = True
-        self._nvml = await _in_own_thread(NvmlInventory)
+        self._nvml = await asyncio.wrap_future(on_own_thread(NvmlInventory))
         self._record.cards = self._with_drained(self._nvml.gpus)
         if self._record.cards != self.gpus:
             raise RestartNeeded("the driver lists other GPUs than it did")
@@ -83,18 +78,3 @@ class Driver:
             and not any(card.uuid == gpu.uuid or card.index == gpu.index for gpu in found)
         ]
         return sorted(found + away, key=lambda gpu: gpu.index)
-
-
-async def _in_own_thread(work: Callable[[], T]) -> T:
-    """One that a faulty card may keep for ever, without keeping the agent from exiting."""
-    outcome: Future[T] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="driver", daemon=True).start()
-    return await asyncio.wrap_future(outcome)

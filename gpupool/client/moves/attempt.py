@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from concurrent.futures import FIRST_EXCEPTION, wait
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 from gpupool.client.moves.process import Detached, ProcessMove
 from gpupool.client.vgpu import Vgpu
 from gpupool.errors import PoolError
+from gpupool.threads import on_own_thread
 from gpupool.wire.api import MoveOrder, MovePhase, MoveProgress, MoveResult
 
 WATCH_SECONDS = 0.02
@@ -21,21 +22,6 @@ LONGEST_LISTING_MS = 100
 
 # A process pauses for one vGPU at a time, so two attempts could each hold a process that the other needs.
 _turn = threading.Lock()
-
-
-def _started(work: Callable[[], None]) -> Future[None]:
-    """On a thread that nothing waits for, since it may be stuck on a broken link."""
-    outcome: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            work()
-            outcome.set_result(None)
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome
 
 
 class Attempt:
@@ -97,7 +83,7 @@ class Attempt:
                 part.tidy_up()
 
     def for_all(self, step: Callable[[ProcessMove], None]) -> None:
-        running = {_started(partial(step, part)): part for part in self.parts}
+        running = {on_own_thread(partial(step, part)): part for part in self.parts}
         while running:
             ended, _ = wait(running, min(WATCH_SECONDS, max(0, self._pause_left())), FIRST_EXCEPTION)
             for outcome in ended:

@@ -73,7 +73,7 @@ def read_session(request: HttpRequest) -> api.SessionRequest:
 def read_move(request: HttpRequest) -> api.MoveRequest:
     body = read(request, api.MoveRequest)
     _require_place(body.to)
-    _require_durations(body, "max_pause_ms")
+    _require_amounts(body, "a duration", "max_pause_ms")
     return body
 
 
@@ -88,15 +88,15 @@ def read_resume(request: HttpRequest) -> api.ResumeRequest:
 
 def read_progress(request: HttpRequest) -> api.MoveProgress:
     body = read(request, api.MoveProgress)
-    _require_durations(body, "pause_ms", "estimated_pause_ms")
-    _require_sizes(body, "bytes", "bytes_total", "rate")
+    _require_amounts(body, "a duration", "pause_ms", "estimated_pause_ms")
+    _require_amounts(body, "a size", "bytes", "bytes_total", "rate")
     return body
 
 
 def read_result(request: HttpRequest) -> api.MoveResult:
     body = read(request, api.MoveResult)
-    _require_durations(body, "pause_ms", "estimated_pause_ms", "duration_ms")
-    _require_sizes(body, "bytes", "rate")
+    _require_amounts(body, "a duration", "pause_ms", "estimated_pause_ms", "duration_ms")
+    _require_amounts(body, "a size", "bytes", "rate")
     return msgspec.structs.replace(body, reason=_one_line(body.reason or "", MAX_REASON))
 
 
@@ -124,14 +124,9 @@ def _require_place(to: str) -> None:
     _require(0 < len(to) <= MAX_NAME and to.isprintable(), "to", f"{HOME}, NODE or NODE:GPU")
 
 
-def _require_durations(body: msgspec.Struct, *fields: str) -> None:
+def _require_amounts(body: msgspec.Struct, expected: str, *fields: str) -> None:
     for field in fields:
-        _require(0 <= (getattr(body, field) or 0) <= _MAX_BYTES, field, "a duration")
-
-
-def _require_sizes(body: msgspec.Struct, *fields: str) -> None:
-    for field in fields:
-        _require(0 <= (getattr(body, field) or 0) <= _MAX_BYTES, field, "a size")
+        _require(0 <= (getattr(body, field) or 0) <= _MAX_BYTES, field, expected)
 
 
 def _one_line(text: str, limit: int) -> str:

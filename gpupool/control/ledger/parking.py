@@ -18,10 +18,7 @@ def order(effects: Effects, session_id: str, request: ParkRequest) -> list[str]:
     """The new moves' ids."""
     session = sessions.live_session(session_id)
     sessions.require_movable(session, "be parked")
-    if request.vgpu is None:
-        what, named = str(session), list(session.leases.filter(current=True))
-    else:
-        what, named = f"vGPU {request.vgpu} of {session}", [sessions.place_of(session, request.vgpu)]
+    what, named = sessions.named_places(session, request.vgpu)
     sources = [lease for lease in named if lease.state == Lease.State.HELD]
     # A vGPU that is on its way back would not stay parked, so it is not passed over as if it were.
     for lease in named:

@@ -35,10 +35,7 @@ def enqueue(
         sessions.revive(session)
     if not session.live:
         raise sessions.has_ended(session)
-    if request.vgpu is None:
-        what, named = str(session), list(session.leases.filter(current=True))
-    else:
-        what, named = f"vGPU {request.vgpu} of {session}", [sessions.place_of(session, request.vgpu)]
+    what, named = sessions.named_places(session, request.vgpu)
     if not (sources := [lease for lease in named if lease.state != Lease.State.HELD]):
         raise PoolError(f"{what} is not parked, so there is nothing to resume. `gpupool move` moves it.")
     return [_enqueue(effects, source, request, reports).id for source in sources]

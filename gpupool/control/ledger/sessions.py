@@ -52,6 +52,13 @@ def place_of(session: Session, vgpu: int) -> Lease:
     return places[vgpu]
 
 
+def named_places(session: Session, vgpu: int | None) -> tuple[str, list[Lease]]:
+    """One vGPU's lease, or with no number all of them, and what a message calls that."""
+    if vgpu is None:
+        return str(session), list(session.leases.filter(current=True))
+    return f"vGPU {vgpu} of {session}", [place_of(session, vgpu)]
+
+
 def open_move(source: Lease) -> Move | None:
     return source.moves_away.filter(state__in=Move.OPEN).first()
 
