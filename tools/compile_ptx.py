@@ -1,6 +1,7 @@
 """Regenerates the committed PTX, which spares users nvcc: `python -m tools.compile_ptx [--check]`."""
 
 import argparse
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,8 @@ def compile_ptx(source: Path) -> str:
         except subprocess.CalledProcessError:
             sys.exit(f"gpupool: {source} did not compile; nvcc's messages are above.")
         ptx = output.read_text()
+    # The names of what is private to a file hold a hash of the file's path.
+    ptx = re.sub(r"(_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}", r"\g<1>00000000", ptx)
     # What comes before the version is a banner that names the compiler's build.
     return ptx[ptx.index(".version") :].rstrip() + "\n"
 

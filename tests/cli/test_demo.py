@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tools.compile_ptx import ROOT
+from tools.compile_ptx import ROOT, compile_ptx
 from tools.toolkit import toolkit_root
 
 
@@ -22,6 +22,20 @@ def test_the_demo_moves_its_simulation_home_and_checks_it(home, device):
 
 def test_the_committed_ptx_is_current():
     subprocess.run([sys.executable, "-m", "tools.compile_ptx", "--check"], cwd=ROOT, check=True)
+
+
+def test_ptx_does_not_depend_on_where_the_source_lies(tmp_path):
+    source = """
+        static __device__ __noinline__ int twice(int x) { return 2 * x; }
+        namespace { __device__ __noinline__ int thrice(int x) { return 3 * x; } }
+        extern "C" __global__ void kernel(int *x) { *x = twice(*x) + thrice(*x); }
+    """
+    copies = [tmp_path / folder / "kernel.cu" for folder in ("here", "there")]
+    for copy in copies:
+        copy.parent.mkdir()
+        copy.write_text(source)
+    here, there = map(compile_ptx, copies)
+    assert here == there
 
 
 def test_stale_ptx_is_noticed(tmp_path):
