@@ -147,4 +147,6 @@ def _describe_undrain(gpu: GpuView) -> str:
     if attempt and attempt.state == "untested":
         seen = " The driver sees it." if gpu.kind == "gpu" else ""
         return f"is back in service.{seen} No self-test ran: {attempt.reason}."
-    return "passed its self-test, and is back in service."
+    if attempt and attempt.state == "passed":
+        return "passed its self-test, and is back in service."
+    return "is back in service."

@@ -30,7 +30,8 @@ def gpus(reports: Reports) -> list[api.GpuView]:
         reading = readings.get((gpu.node_id, gpu.uuid))
         self_test = reading.self_test if reading else _last_self_test(gpu)
         unleased: api.GpuState = "failed" if self_test.state == "failed" else "free"
-        if gpu.drained:
+        # The row may be newer than the reading, whose `undrain` would then be out of step with it.
+        if drained := reading.drained if reading else gpu.drained:
             unleased = "drained"
         return api.GpuView(
             id=gpu.label,
@@ -46,7 +47,7 @@ def gpus(reports: Reports) -> list[api.GpuView]:
             power_w=reading.power_w if reading else None,
             shared_with=[node for node in nodes_of_card[gpu.uuid] if node != gpu.node_id],
             self_test=self_test,
-            drained=gpu.drained,
+            drained=drained,
             undrain=reading.undrain if reading else None,
             driver_released=reading is not None and reports[gpu.node_id].driver_released,
         )

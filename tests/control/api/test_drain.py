@@ -1,6 +1,6 @@
 import pytest
 
-from gpupool.control import draining
+from gpupool.control import draining, views
 from gpupool.wire.nodes import GpuReport, UndrainAttempt
 from tests.control.api.harness import GIB, ok, refused
 
@@ -44,6 +44,15 @@ def test_one_gpu_of_a_node_and_its_return(pool, operator, owner):
     assert owner.gpu_states()["node1:0"] == "drained"
     node.change_gpu(drained=False, undrain=UndrainAttempt("1", "passed"))
     assert ok(owner.run())["leases"][0]["gpu"] == "node1:0"
+
+
+def test_a_listing_that_a_report_overtakes_tells_of_one_moment(pool, operator, node1):
+    ok(operator.post("gpus/node1/drain"))
+    ok(operator.post("gpus/node1/undrain"))
+    taken_before = pool.controller.presence.reports()
+    node1.change_gpu(drained=False, undrain=UndrainAttempt("1", "untested", "its node lacks PyCUDA"))
+    [gpu] = views.gpus(taken_before)
+    assert (gpu.state, gpu.drained, gpu.undrain.state) == ("drained", True, "testing")
 
 
 def test_a_drain_counts_only_once_its_agent_has_it(operator, node1, monkeypatch):
