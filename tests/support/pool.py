@@ -24,12 +24,13 @@ GPUPOOL = [sys.executable, "-m", "gpupool"]
 
 def wait_until(condition: Callable[[], T | None], what: str = "the condition", timeout: float = 30) -> T:
     """Returns the first true value of `condition`."""
-    began = time.monotonic()
+    began = asked = time.monotonic()
     while not (value := condition()):
-        waited = time.monotonic() - began
+        waited, cost = time.monotonic() - began, time.monotonic() - asked
         assert waited < timeout, f"waited {timeout} s for {what}"
         # Asking the server takes the cores from what is being waited for.
-        time.sleep(min(0.03 + waited / 10, 0.25))
+        time.sleep(min(0.03 + waited / 10 + 8 * cost, 0.25))
+        asked = time.monotonic()
     return value
 
 
