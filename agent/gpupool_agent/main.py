@@ -115,8 +115,10 @@ async def _run(options: Options, resources: ExitStack) -> bool:
             afresh = not stop.is_set()
             for task in (*tasks, *ends):
                 task.cancel()
-    except* PoolError as errors:
-        raise errors.exceptions[0] from None
+    except ExceptionGroup as errors:  # Python 3.11.2 would wrap what `except*` raises in a new group
+        if all(isinstance(error, PoolError) for error in errors.exceptions):
+            raise errors.exceptions[0] from None
+        raise
     finally:
         if options.stop_sessions_on_exit and not afresh:
             for lease in (*leases, *leases.parked()):
