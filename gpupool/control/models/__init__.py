@@ -1,10 +1,12 @@
 """What the pool remembers. Readings, and who is online, are kept in memory instead: see `presence`."""
 
+from gpupool.control.models.events import Event as Event
 from gpupool.control.models.history import HistoryBlock as HistoryBlock
 from gpupool.control.models.nodes import Gpu as Gpu
 from gpupool.control.models.nodes import Node as Node
 from gpupool.control.models.people import ApiToken as ApiToken
 from gpupool.control.models.people import AuditEntry as AuditEntry
+from gpupool.control.models.people import Layout as Layout
 from gpupool.control.models.people import NodeToken as NodeToken
 from gpupool.control.models.people import Quota as Quota
 from gpupool.control.models.people import SignInLink as SignInLink

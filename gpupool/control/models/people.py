@@ -37,6 +37,16 @@ def _revoke_tokens_with_old_password(instance: User, **details: object) -> None:
             before.api_tokens.all().delete()
 
 
+class Layout(models.Model):
+    """A user's windows in the panel, which alone knows what the JSON means."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True)
+    content = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"the layout of {self.user}"
+
+
 class SignInLink(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="sign_in_links")
