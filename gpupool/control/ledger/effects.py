@@ -15,6 +15,7 @@ class Effects:
     changed_sessions: set[str] = field(default_factory=set)
     changed_nodes: set[str] = field(default_factory=set)
     changed_rules: bool = False
+    new_events: bool = False
 
 
 def end_leases(effects: Effects, leases: Iterable[Lease]) -> None:
