@@ -1,0 +1,1 @@
+"""What the control panel costs in a crowded pool. It needs no GPU."""
