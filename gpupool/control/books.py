@@ -35,6 +35,7 @@ class Books:
         self.readings = Readings()
         self.snapshot = Snapshot(self.readings, clock)
         self.changed = asyncio.Event()  # so that something may now be able to start or move
+        self.readers: list[Callable[[Effects], None]] = [self.snapshot.note]  # told of each commit
         self._send = send
         self._members = members
         self._presence = presence
@@ -91,10 +92,13 @@ class Books:
         # Held while sending, so that an agent hears of a lease's end before its room is granted again.
         async with self._writing:
             result = await query(transaction.atomic(prepare()), effects)
-            self.snapshot.note(effects)
+            for note in self.readers:
+                note(effects)
             for node, lease in effects.revoked:
                 await self._send(node, Revoke(lease))
         if effects.changed_sessions or effects.changed_nodes or effects.changed_rules:
             self._changes.announce(*effects.changed_sessions)
             self.changed.set()
+        elif effects.reworded_sessions or effects.changed_rule_log or effects.new_events:
+            self._changes.announce()
         return result

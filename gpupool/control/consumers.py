@@ -1,7 +1,8 @@
-"""The panel's websocket. It sends whole snapshots, so a reader that misses some has lost nothing."""
+"""The websockets, which send for as long as their browser is signed in."""
 
 import asyncio
 import logging
+from abc import ABC, abstractmethod
 from typing import Any
 
 import msgspec
@@ -12,13 +13,14 @@ from django.contrib.sessions.backends.db import SessionStore
 
 from gpupool.control import access, views
 from gpupool.control.database import query
-from gpupool.control.lifespan import controller
+from gpupool.control.lifespan import controller, feed
 from gpupool.control.presence import Reports
 from gpupool.wire import api
 
 log = logging.getLogger(__name__)
 
 SNAPSHOT_SECONDS = 0.5
+SIGN_IN_SECONDS = 1.0  # between two checks of a feed's user
 SIGNED_OUT = 4401  # a close code
 _SERVER_FAULT = 4500
 _BURST_SECONDS = 0.05  # changes that come closer together than this share a snapshot
@@ -36,7 +38,7 @@ def _snapshot(user: User, reports: Reports, progress: views.Progress) -> str:
     return msgspec.json.encode(snapshot).decode()
 
 
-class PanelConsumer(AsyncWebsocketConsumer):
+class _SignedInConsumer(AsyncWebsocketConsumer, ABC):
     _feeding: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
@@ -50,15 +52,28 @@ class PanelConsumer(AsyncWebsocketConsumer):
 
     async def _feed(self) -> None:
         try:
-            await self._send_snapshots()
+            await self._send_while_signed_in()
             await self.close(SIGNED_OUT)
         except OSError:
             pass  # the browser has gone, and `disconnect` is on its way
         except Exception:
-            log.exception("could not send the panel a snapshot")
+            log.exception("could not send to the panel")
             await self.close(_SERVER_FAULT)
 
-    async def _send_snapshots(self) -> None:
+    @abstractmethod
+    async def _send_while_signed_in(self) -> None: ...
+
+    async def _signed_in_user(self) -> User | None:
+        """Read afresh each time, so that signing out, a new password or a new role takes effect."""
+        scope: Any = {"session": SessionStore(self.scope["session"].session_key)}
+        user = await get_user(scope)
+        return user if isinstance(user, User) else None
+
+
+class PanelConsumer(_SignedInConsumer):
+    """Sends whole snapshots, so a reader that misses some has lost nothing."""
+
+    async def _send_while_signed_in(self) -> None:
         with controller().changes.watch() as watch:
             while user := await self._signed_in_user():
                 reports, progress = controller().presence.reports(), controller().progress()
@@ -66,8 +81,31 @@ class PanelConsumer(AsyncWebsocketConsumer):
                 await asyncio.sleep(_BURST_SECONDS)
                 await watch.wait(SNAPSHOT_SECONDS - _BURST_SECONDS)
 
-    async def _signed_in_user(self) -> User | None:
-        """Read afresh each time, so that signing out, a new password or a new role takes effect."""
-        scope: Any = {"session": SessionStore(self.scope["session"].session_key)}
-        user = await get_user(scope)
-        return user if isinstance(user, User) else None
+
+class FeedConsumer(_SignedInConsumer):
+    """Sends a snapshot, and then changes. Its user is checked even while a slow browser holds sending up."""
+
+    async def _send_while_signed_in(self) -> None:
+        while user := await self._identity():
+            sending = asyncio.create_task(self._send_updates(user))
+            checking = asyncio.create_task(self._await_other_than(user))
+            try:
+                await asyncio.wait([sending, checking], return_when=asyncio.FIRST_COMPLETED)
+                await (sending if sending.done() else checking)  # for its exception
+            finally:
+                sending.cancel()
+                checking.cancel()
+
+    async def _await_other_than(self, user: api.User) -> None:
+        await asyncio.sleep(SIGN_IN_SECONDS)
+        while await self._identity() == user:
+            await asyncio.sleep(SIGN_IN_SECONDS)
+
+    async def _send_updates(self, user: api.User) -> None:
+        with feed().subscription(user) as subscription:
+            while True:
+                await self.send(await subscription.next())
+
+    async def _identity(self) -> api.User | None:
+        user = await self._signed_in_user()
+        return await query(access.identity, user) if user else None

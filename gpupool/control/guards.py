@@ -55,16 +55,15 @@ async def _refuse_body(send: Send) -> None:
 class WebsocketGate:
     """Lets through only the pool's own pages. Channels' validators would accept any port of the host."""
 
-    def __init__(self, path: str, inner: Application) -> None:
-        self._path = path
-        self._inner = inner
+    def __init__(self, routes: Mapping[str, Application]) -> None:
+        self._routes = routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
         scheme = "https" if scope.get("scheme") == "wss" else "http"
         own_origins = [f"{scheme}://{headers.get(b'host', '')}", *settings.CSRF_TRUSTED_ORIGINS]
-        if scope["path"] == self._path and headers.get(b"origin") in own_origins:
-            await self._inner(scope, receive, send)
+        if scope["path"] in self._routes and headers.get(b"origin") in own_origins:
+            await self._routes[scope["path"]](scope, receive, send)
         else:
             await receive()
             await send({"type": "websocket.close"})

@@ -1,7 +1,7 @@
 """Turns rows and readings into the structs that the API and the websocket send."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -12,7 +12,7 @@ from gpupool.control.ledger.sessions import require_alive
 from gpupool.control.models import Gpu, Lease, Move, Session
 from gpupool.control.presence import Reports
 from gpupool.wire import api
-from gpupool.wire.nodes import Activity, GpuReport, SelfTest
+from gpupool.wire.nodes import Activity, GpuReport, Report, SelfTest
 
 
 @dataclass(frozen=True)
@@ -29,54 +29,53 @@ _SHOWN_AS = {Session.State.DORMANT: "running", Session.State.OFFERED: "queued"}
 
 def gpus(reports: Reports) -> list[api.GpuView]:
     rows = list(Gpu.objects.filter(present=True).select_related("node"))
-    readings = {(node, gpu.uuid): gpu for node, report in reports.items() for gpu in report.gpus}
-    # An allocation's lease may be exclusive while those within it are not.
-    leases = Lease.objects.filter(state__in=Lease.OPEN).order_by("exclusive")
-    states: dict[int, api.GpuState] = {
-        gpu: "exclusive" if exclusive else "shared"
-        for gpu, exclusive in leases.values_list("gpu_id", "exclusive")
-    }
+    claims = defaultdict(list)
+    for gpu_id, exclusive in Lease.objects.filter(state__in=Lease.OPEN).values_list("gpu_id", "exclusive"):
+        claims[gpu_id].append(exclusive)
     nodes_of_card = defaultdict(list)
-    for gpu in rows:
-        nodes_of_card[gpu.uuid].append(gpu.node_id)
+    for row in rows:
+        nodes_of_card[row.uuid].append(row.node_id)
+    return [gpu(row, reports.get(row.node_id), claims[row.id], nodes_of_card[row.uuid]) for row in rows]
 
-    def view(gpu: Gpu) -> api.GpuView:
-        reading = readings.get((gpu.node_id, gpu.uuid))
-        self_test = reading.self_test if reading else _last_self_test(gpu)
+
+def gpu(row: Gpu, report: Report | None, claims: Collection[bool], listed_by: Iterable[str]) -> api.GpuView:
+    """`claims` says of each open lease whether it is exclusive. `listed_by` are the nodes with this card."""
+    reading = next((each for each in report.gpus if each.uuid == row.uuid), None) if report else None
+    return api.GpuView(
+        id=row.label,
+        node=row.node_id,
+        name=row.name,
+        memory_total=row.memory_total,
+        memory_used=reading.memory_used if reading else None,
+        state=_state(row, reading, claims),
+        kind=cast(Literal["gpu", "cpu"], row.kind),
+        uuid=row.uuid,
+        load_percent=reading.load_percent if reading else None,
+        temperature_c=reading.temperature_c if reading else None,
+        power_w=reading.power_w if reading else None,
+        shared_with=[node for node in listed_by if node != row.node_id],
+        self_test=reading.self_test if reading else _last_self_test(row),
         # The row may be newer than the reading, whose `undrain` would then be out of step with it.
-        drained = reading.drained if reading else gpu.drained
-        report = reports.get(gpu.node_id)
-        return api.GpuView(
-            id=gpu.label,
-            node=gpu.node_id,
-            name=gpu.name,
-            memory_total=gpu.memory_total,
-            memory_used=reading.memory_used if reading else None,
-            state=states.get(gpu.id, _unleased_state(gpu, reading)) if reading else "offline",
-            kind=cast(Literal["gpu", "cpu"], gpu.kind),
-            uuid=gpu.uuid,
-            load_percent=reading.load_percent if reading else None,
-            temperature_c=reading.temperature_c if reading else None,
-            power_w=reading.power_w if reading else None,
-            shared_with=[node for node in nodes_of_card[gpu.uuid] if node != gpu.node_id],
-            self_test=self_test,
-            drained=drained,
-            undrain=reading.undrain if reading else None,
-            driver_released=reading is not None and reports[gpu.node_id].driver_released,
-            capability=reading.capability if reading else None,
-            cuda=report.cuda if report else None,
-            labels=sorted({*gpu.node.labels, *gpu.node.reported_labels}),
-            outsiders=reading.outsiders if reading else None,
-            xid=reading.xid if reading else None,
-            ecc_errors=reading.ecc_errors if reading else None,
-            driver_mismatch=reading is not None and reading.driver_mismatch,
-            withdrawn=gpu.withdrawn or None,
-        )
-
-    return [view(gpu) for gpu in rows]
+        drained=reading.drained if reading else row.drained,
+        undrain=reading.undrain if reading else None,
+        driver_released=bool(report and reading and report.driver_released),
+        capability=reading.capability if reading else None,
+        cuda=report.cuda if report else None,
+        labels=sorted({*row.node.labels, *row.node.reported_labels}),
+        outsiders=reading.outsiders if reading else None,
+        xid=reading.xid if reading else None,
+        ecc_errors=reading.ecc_errors if reading else None,
+        driver_mismatch=reading is not None and reading.driver_mismatch,
+        withdrawn=row.withdrawn or None,
+    )
 
 
-def _unleased_state(gpu: Gpu, reading: GpuReport) -> api.GpuState:
+def _state(gpu: Gpu, reading: GpuReport | None, claims: Collection[bool]) -> api.GpuState:
+    if reading is None:
+        return "offline"
+    if claims:
+        # An allocation's lease may be exclusive while those within it are not.
+        return "exclusive" if any(claims) else "shared"
     if reading.mig:
         return "mig"
     if reading.drained or (gpu.withdrawn and not gpu.drained):
@@ -101,35 +100,43 @@ def library_sets(reports: Reports) -> list[api.LibrarySetView]:
 
 
 def sessions(rows: QuerySet[Session], progress: Progress) -> list[api.SessionView]:
+    return [of_session(row, progress) for row in with_details(rows, Move.objects.all())]
+
+
+def with_details(rows: QuerySet[Session], moves: QuerySet[Move]) -> QuerySet[Session]:
+    """With all that `of_session` reads, and those of `moves` that are shown."""
     places = Lease.objects.filter(current=True).exclude(state=Lease.State.OFFERED).select_related("gpu")
-    moves = Move.objects.exclude(state=Move.State.GRANTING).select_related("source__gpu", "destination__gpu")
+    moves = moves.exclude(state=Move.State.GRANTING).select_related("source__gpu", "destination__gpu")
     # Moves first, or one that ends between the queries would be done with its vGPU still at the source.
-    rows = rows.select_related("user").prefetch_related(Prefetch("moves", moves), Prefetch("leases", places))
-    return [
-        api.SessionView(
-            id=row.id,
-            name=row.name,
-            state=cast(api.SessionState, _SHOWN_AS.get(Session.State(row.state), row.state)),
-            exit_code=row.exit_code,
-            vgpus=[_vgpu(row, lease) for lease in row.leases.all()],
-            moves=[_move(move, progress) for move in row.moves.all()],
-            user=row.user.username,
-            command=row.command,
-            home_node=row.home_id,
-            reason=row.reason or None,
-            direct=row.direct,
-            details=[_detail(row, lease, progress) for lease in row.leases.all()],
-            queue=_place(row, progress.places),
-            priority=row.priority,
-            gpus=row.wishes.get("gpus") or len(row.leases.all()),
-            is_allocation=row.is_allocation,
-            allocation=row.allocation_id,
-            created_at=row.created_at,
-            started_at=row.started_at,
-            deadline=row.deadline,
-        )
-        for row in rows
-    ]
+    return rows.select_related("user").prefetch_related(
+        Prefetch("moves", moves, "shown_moves"), Prefetch("leases", places, "places")
+    )
+
+
+def of_session(row: Session, progress: Progress) -> api.SessionView:
+    return api.SessionView(
+        id=row.id,
+        name=row.name,
+        state=cast(api.SessionState, _SHOWN_AS.get(Session.State(row.state), row.state)),
+        exit_code=row.exit_code,
+        vgpus=[_vgpu(row, lease) for lease in row.places],
+        moves=[_move(move, progress) for move in row.shown_moves],
+        user=row.user.username,
+        command=row.command,
+        home_node=row.home_id,
+        reason=row.reason or None,
+        direct=row.direct,
+        details=[_detail(row, lease, progress) for lease in row.places],
+        queue=place(row.id, row.state, progress.places),
+        priority=row.priority,
+        gpus=row.wishes.get("gpus") or len(row.places),
+        is_allocation=row.is_allocation,
+        allocation=row.allocation_id,
+        created_at=row.created_at,
+        started_at=row.started_at,
+        deadline=row.deadline,
+        ended_at=row.ended_at,
+    )
 
 
 def session(session_id: str, progress: Progress) -> api.SessionView:
@@ -150,7 +157,9 @@ def placement(session_id: str, places: Mapping[str, api.QueuePlace]) -> api.Plac
     row = Session.objects.get(id=session_id)
     require_alive(row)
     if row.state in Session.UNPLACED:
-        return api.Placement(row.id, row.name, [], row.wishes["gpus"], False, _place(row, places))
+        return api.Placement(
+            row.id, row.name, [], row.wishes["gpus"], False, place(row.id, row.state, places)
+        )
     leases = list(row.leases.filter(current=True).select_related("gpu__node"))
     # Nobody needs telling that a machine with no GPU is no home, or about a place that they chose.
     away = row.home_id and not row.is_allocation and row.wishes.get("policy") != "remote_only"
@@ -163,12 +172,12 @@ def placement(session_id: str, places: Mapping[str, api.QueuePlace]) -> api.Plac
     return api.Placement(row.id, row.name, usable, len(leases), notes=notes)
 
 
-def _place(row: Session, places: Mapping[str, api.QueuePlace]) -> api.QueuePlace | None:
-    if row.state == Session.State.OFFERED:
-        return api.QueuePlace(1, len(places) + (row.id not in places), api.ABOUT_TO_START)
-    if row.state != Session.State.QUEUED:
+def place(session_id: str, state: str, places: Mapping[str, api.QueuePlace]) -> api.QueuePlace | None:
+    if state == Session.State.OFFERED:
+        return api.QueuePlace(1, len(places) + (session_id not in places), api.ABOUT_TO_START)
+    if state != Session.State.QUEUED:
         return None
-    return places.get(row.id) or api.QueuePlace(len(places) + 1, len(places) + 1, "its turn has not come")
+    return places.get(session_id) or api.QueuePlace(len(places) + 1, len(places) + 1, "its turn has not come")
 
 
 def _detail(session: Session, lease: Lease, progress: Progress) -> api.VgpuDetail:
@@ -199,7 +208,7 @@ def _vgpu(session: Session, lease: Lease) -> api.VgpuView:
     # A move's source ends a moment before its result is in.
     moving = any(
         (move.source_id, move.kind, move.state) == (lease.id, Move.Kind.MOVE, Move.State.RUNNING)
-        for move in session.moves.all()
+        for move in session.shown_moves
     )
     unplaced = session.live and lease.state == Lease.State.ENDED and not moving
     parked = unplaced or lease.state == Lease.State.PARKED
@@ -223,9 +232,14 @@ def _move(row: Move, progress: Progress) -> api.MoveView:
         duration_ms=row.duration_ms,
         cancel_requested=row.cancel_requested,
         rule=row.rule or None,
+        created_at=row.created_at,
     )
-    if row.state == Move.State.RUNNING and row.id in progress.moves:
-        return msgspec.structs.replace(view, **msgspec.structs.asdict(progress.moves[row.id]))
     if row.state in Move.OPEN:
         view.phase = "queued" if queued else "preparing"
+    return with_progress(view, progress)
+
+
+def with_progress(view: api.MoveView, progress: Progress) -> api.MoveView:
+    if view.state == "running" and view.id in progress.moves:
+        return msgspec.structs.replace(view, **msgspec.structs.asdict(progress.moves[view.id]))
     return view

@@ -157,6 +157,7 @@ class MoveView(Struct):
     duration_ms: float | None = None
     cancel_requested: bool = False
     rule: str | None = None  # that started it
+    created_at: datetime | None = None
 
 
 class SessionView(Struct):
@@ -182,6 +183,7 @@ class SessionView(Struct):
     created_at: datetime | None = None
     started_at: datetime | None = None
     deadline: datetime | None = None  # when it will be killed
+    ended_at: datetime | None = None
 
 
 class Link(Struct, frozen=True):

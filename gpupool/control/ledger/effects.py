@@ -15,6 +15,9 @@ class Effects:
     changed_sessions: set[str] = field(default_factory=set)
     changed_nodes: set[str] = field(default_factory=set)
     changed_rules: bool = False
+    # These are only shown. Nothing is decided on them.
+    reworded_sessions: set[str] = field(default_factory=set)
+    changed_rule_log: bool = False
     new_events: bool = False
 
 

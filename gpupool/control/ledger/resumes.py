@@ -100,6 +100,7 @@ def offer_next(effects: Effects, view: Snapshot, refusals: Mapping[tuple[str, st
         if move.reason != outcome.reason:
             move.reason = outcome.reason
             move.save()
+            effects.reworded_sessions.add(move.session_id)
         if gpu_id := holds.get(resume.id):
             kept_for_earlier[gpu_id] = why_kept(gpu_id)
     _end_a_deadlock(effects, view, waiting)

@@ -59,6 +59,10 @@ class Session(models.Model):
     killed_at = models.DateTimeField(null=True)  # `reason` says why
     ended_at = models.DateTimeField(null=True)
 
+    # Only `views.with_details` sets these.
+    places: list["Lease"]
+    shown_moves: list["Move"]
+
     class Meta:
         ordering = ("created_at",)
 

@@ -123,9 +123,9 @@ class Browser:
         if sign_in_link:
             self._opener.open(sign_in_link).close()
 
-    def websocket(self):
+    def websocket(self, route="panel"):
         cookies = "; ".join(f"{cookie.name}={cookie.value}" for cookie in self._cookies)
-        url = f"{self._url.replace('http', 'ws')}/ws/panel"
+        url = f"{self._url.replace('http', 'ws')}/ws/{route}"
         return connect(url, origin=self.origin, additional_headers={"Cookie": cookies}, proxy=None)
 
     def sign_out(self):

@@ -1,0 +1,177 @@
+"""Keeps the boards current, in rounds, and hands each round's changes to the browsers.
+
+With no browser it follows the ledger alone, and slowly: reading all of that would keep the first waiting.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+
+from gpupool.control.controller import Controller
+from gpupool.control.database import query
+from gpupool.control.feed import stored
+from gpupool.control.feed.messages import Messages
+from gpupool.control.feed.node_board import NodeBoard
+from gpupool.control.feed.session_board import SessionBoard
+from gpupool.control.feed.subscription import Subscription
+from gpupool.control.ledger.effects import Effects
+from gpupool.wire.api import User
+from gpupool.wire.events import EventView
+from gpupool.wire.feed import HEARTBEAT_SECONDS, Topic
+
+log = logging.getLogger(__name__)
+
+READINGS_SECONDS = 0.4
+IDLE_SECONDS = 2.0
+RETRY_SECONDS = 1.0
+_BURST_SECONDS = 0.05  # changes that come closer together than this share a round
+_ROWS_IN_A_ROUND = 250  # of sessions, and of nodes
+_NODES_IN_A_TURN = 50  # before the loop's other tasks get theirs
+
+
+class Publisher:
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self._nodes = NodeBoard()
+        self._sessions = SessionBoard()
+        self._subscriptions: dict[Subscription, float] = {}  # each with when it was last sent something
+        self._asked_for_snapshot = asyncio.Event()
+        # To be read afresh, in this order.
+        self._stale_sessions: dict[str, None] = {}
+        self._stale_nodes: dict[str, None] = {}
+        self._topics: set[Topic] = set()
+        self._marks: stored.Marks | None = None
+        self._is_loaded = False
+        self._readings_due = 0.0
+        controller.books.readers.append(self._note)
+
+    @contextmanager
+    def subscription(self, user: User) -> Iterator[Subscription]:
+        subscription = Subscription(user, self._ask_for_snapshot)
+        self._subscriptions[subscription] = 0.0
+        try:
+            yield subscription
+        finally:
+            del self._subscriptions[subscription]
+
+    async def run(self) -> None:
+        with self._controller.changes.watch() as watch:
+            while True:
+                try:
+                    await self.publish()
+                except Exception:
+                    # Browsers get no heartbeat meanwhile, so they do not take old rows for fresh.
+                    log.exception("could not bring the panel's feed up to date")
+                    await asyncio.sleep(RETRY_SECONDS)
+                if not self._subscriptions:
+                    await self._idle()
+                elif not self._is_behind:
+                    await asyncio.sleep(_BURST_SECONDS)
+                    await watch.wait(self._readings_due - time.monotonic())
+
+    async def publish(self) -> None:
+        """One round."""
+        if not self._is_loaded:
+            await self._load()
+        self._asked_for_snapshot.clear()
+        newcomers = [each for each in self._subscriptions if each.wants_snapshot]
+        topics, self._topics = self._topics, set()
+        try:
+            found = await self._read({each.audience for each in newcomers})
+        except Exception:
+            self._topics |= topics
+            raise
+        if found.changed_people:
+            topics.add("people")
+        is_due = bool(self._subscriptions) and time.monotonic() >= self._readings_due
+        await self._update(found, with_readings=is_due or bool(newcomers))
+        self._send_changes(found.events, sorted(topics))
+        self._nodes.forget_changes()
+        self._sessions.forget_changes()
+        snapshots = Messages("snapshot", self._nodes, self._sessions)
+        for each in newcomers:
+            await asyncio.sleep(0)
+            each.start_with(
+                snapshots.encode(each.audience, found.recent_events[each.audience], [], each.user)
+            )
+
+    @property
+    def _is_behind(self) -> bool:
+        return max(len(self._stale_sessions), len(self._stale_nodes)) >= _ROWS_IN_A_ROUND
+
+    def _note(self, effects: Effects) -> None:
+        self._stale_sessions |= dict.fromkeys(effects.changed_sessions | effects.reworded_sessions)
+        self._stale_nodes |= dict.fromkeys(effects.changed_nodes)
+        if effects.changed_rules or effects.changed_rule_log:
+            self._topics.add("rules")
+
+    def _ask_for_snapshot(self) -> None:
+        self._asked_for_snapshot.set()
+        self._controller.changes.announce()
+
+    async def _idle(self) -> None:
+        while not (self._subscriptions or self._is_behind):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(IDLE_SECONDS):
+                    await self._asked_for_snapshot.wait()
+            self._asked_for_snapshot.clear()
+            if self._stale_sessions or self._stale_nodes:
+                return
+
+    async def _load(self) -> None:
+        sessions, nodes = await query(stored.everything)
+        self._note(Effects(changed_sessions=set(sessions), changed_nodes=set(nodes)))
+        for _ in range(0, max(len(self._stale_sessions), len(self._stale_nodes)), _ROWS_IN_A_ROUND):
+            await self._update(await self._read(set()), with_readings=False)
+        self._is_loaded = True
+
+    async def _read(self, audiences: set[str | None]) -> stored.Stored:
+        sessions, nodes = _take(self._stale_sessions), _take(self._stale_nodes)
+        is_followed = any(each.is_in_step for each in self._subscriptions)
+        try:
+            found = await query(stored.read, sessions, nodes, self._marks if is_followed else None, audiences)
+        except Exception:
+            self._note(Effects(changed_sessions=set(sessions), changed_nodes=set(nodes)))
+            raise
+        self._marks = found.marks
+        return found
+
+    async def _update(self, found: stored.Stored, with_readings: bool) -> None:
+        reports, progress = self._controller.presence.reports(), self._controller.progress()
+        self._nodes.learn_nodes(found.nodes)
+        self._nodes.learn_leases(found.leases)
+        self._sessions.learn(found.sessions, progress, reports)
+        self._sessions.update_progress(progress)
+        if with_readings:
+            self._readings_due = time.monotonic() + READINGS_SECONDS
+            self._sessions.update_rates(reports)
+        for number, node in enumerate(self._nodes.due(reports if with_readings else None)):
+            if number % _NODES_IN_A_TURN == 0:
+                await asyncio.sleep(0)
+            self._nodes.update(node, reports.get(node))
+
+    def _send_changes(self, events: list[EventView], topics: list[Topic]) -> None:
+        changes, now = Messages("changes", self._nodes, self._sessions), time.monotonic()
+        encoded: dict[str | None, str] = {}
+        for each, sent_at in self._subscriptions.items():
+            if not each.is_in_step:
+                continue
+            audience = each.audience
+            seen = [event for event in events if audience is None or event.user in (None, audience)]
+            # The next round may be too late for a heartbeat.
+            is_due = now - sent_at > HEARTBEAT_SECONDS - READINGS_SECONDS - _BURST_SECONDS
+            if is_due or seen or topics or changes.has_rows(audience):
+                if audience not in encoded:
+                    encoded[audience] = changes.encode(audience, seen, topics)
+                each.put(encoded[audience])
+                self._subscriptions[each] = now
+
+
+def _take(stale: dict[str, None]) -> list[str]:
+    taken = list(islice(stale, _ROWS_IN_A_ROUND))
+    for key in taken:
+        del stale[key]
+    return taken
