@@ -4,7 +4,7 @@ In a change, a field that is left out stays as it is. A field that is not known 
 """
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -15,6 +15,8 @@ Role = Literal["viewer", "user", "operator"]
 Outcome = Literal["done", "refused", "failed", "unknown"]
 
 MAX_AUDIT_PAGE = 1000
+MAX_LAYOUT_BYTES = 32 << 10
+MAX_LAYOUT_DEPTH = 32
 
 MOST_QUOTA_GPUS = 1_000_000
 
@@ -54,6 +56,10 @@ class UserChange(Change):
 class PasswordChange(Change):
     new_password: Password
     old_password: Password = ""  # needed if there is one
+
+
+class PanelLayout(Change):
+    layout: dict[str, Any] | None  # up to 32 KiB as compact JSON, nested up to 32 deep; null is none
 
 
 class GroupView(Struct):

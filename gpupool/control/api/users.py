@@ -11,13 +11,14 @@ from gpupool.control.api.described import described
 from gpupool.control.database import query
 from gpupool.control.ledger import endings
 from gpupool.control.lifespan import controller
-from gpupool.control.people import groups, users
+from gpupool.control.people import groups, layouts, users
 from gpupool.wire import api
 from gpupool.wire.people import (
     GroupChange,
     GroupView,
     NewGroup,
     NewUser,
+    PanelLayout,
     PasswordChange,
     UserChange,
     UserView,
@@ -44,6 +45,20 @@ async def change_password(request: UserRequest) -> HttpResponse:
         request.user = request.auth
         await query(update_session_auth_hash, request, request.auth)
     return reply(changed)
+
+
+@router.get("/me/layout")
+@described(gives=PanelLayout)
+async def show_layout(request: UserRequest) -> HttpResponse:
+    """Gives the caller's layout of the panel."""
+    return reply(await query(layouts.load, request.auth))
+
+
+@router.put("/me/layout")
+@described(gives=PanelLayout, takes=PanelLayout)
+async def store_layout(request: UserRequest) -> HttpResponse:
+    """Stores the caller's layout of the panel, or with null removes it. A viewer may too."""
+    return reply(await query(layouts.store, request.auth, read(request, PanelLayout)))
 
 
 @router.get("/users")

@@ -19,7 +19,7 @@ from gpupool.wire.people import Outcome
 
 Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
 
-_CHATTER = ("/orders", "/progress", "/result", "/placement", "/end", "/try")
+_CHATTER = ("/orders", "/progress", "/result", "/placement", "/end", "/try", "/me/layout")
 _REPEATED = {"/api/nodes/join": log.KEPT_FOR, "/api/sessions/*/resume": log.REPEAT_WINDOW}
 _LINK = "/sign-in/link"
 _SIGN_INS = ("/api/tokens", "/sign-in", _LINK)

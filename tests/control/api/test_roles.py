@@ -7,6 +7,7 @@ from tests.control.api.harness import ok, refused
 
 OPEN_TO_ALL = {"tokens", "nodes/join"}  # they take a password or a node token instead
 OWN_SIGN_IN = {"tokens/add", "tokens/{token_id}/revoke", "me/password", "sign-in-links"}
+OWN_LAYOUT = {"me/layout"}
 
 
 def routes():
@@ -31,7 +32,7 @@ def changes_by(caller, session, move):
 def test_no_route_lets_a_viewer_change_the_pool(viewer, session, running_move):
     answers = dict(changes_by(viewer, session, running_move))
     assert {"sessions", "sessions/{reference}/end", "moves/{move_id}/cancel", "users"} < answers.keys()
-    for path in answers.keys() - OWN_SIGN_IN:
+    for path in answers.keys() - OWN_SIGN_IN - OWN_LAYOUT:
         assert "a viewer may look" in refused(answers[path], 403), path
 
 
