@@ -1,6 +1,8 @@
 """Chooses the GPU that a vGPU moves to."""
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cache
 
 from gpupool.scheduling.filters import Filter
 from gpupool.scheduling.gpu import Claim, Gpu, least_busy_first
@@ -11,6 +13,27 @@ from gpupool.wire.api import ANYWHERE
 HOME = "local"
 
 Objection = Callable[[Gpu], str | None]  # why a vGPU may not go there, though it has room
+
+
+@dataclass(frozen=True)
+class Moving:
+    """A vGPU that is to move, and all that decides where it may go."""
+
+    pool: Pool
+    source: Gpu
+    claim: Claim
+    home: str | None
+    objection: Objection
+    siblings: Collection[str]
+
+    def obstacle(self, gpu: Gpu) -> str | None:
+        """At another GPU of its model, on a node that is online."""
+        return _obstacle(gpu, self.claim, self.objection)
+
+    def choose(self, to: str) -> Choice:
+        return choose_destination(
+            self.pool, to, self.source, self.claim, self.home, self.objection, self.siblings
+        )
 
 
 def choose_destination(
@@ -28,7 +51,7 @@ def choose_destination(
     """
     alike = _other_gpus(pool, source) if to == ANYWHERE else _destinations(pool, to, source, home)
     require_sound(alike, 1)
-    found = [(gpu, gpu.obstacle(claim) or objection(gpu)) for gpu in alike]
+    found = [(gpu, _obstacle(gpu, claim, objection)) for gpu in alike]
     if not (fitting := [gpu for gpu, obstacle in found if obstacle is None]):
         obstacles = listing([obstacle for _, obstacle in found if obstacle], at_most=3)
         raise Refusal(
@@ -42,11 +65,12 @@ def choose_destination(
 def objection_of(request: Request, *, is_named: bool) -> Objection:
     """A person who names a place overrules the session's own wishes, but not what its program needs."""
     wanted = Filter(needs=request.filter.needs) if is_named else request.filter
+    objection_to_kind = cache(wanted.objection)
 
     def objection(gpu: Gpu) -> str | None:
         if gpu.node in request.unreachable and not is_named:
             return f"{gpu.node} is out of the session's reach"
-        return (why := wanted.objection(gpu.kind)) and f"{gpu.id} {why}"
+        return (why := objection_to_kind(gpu.kind)) and f"{gpu.id} {why}"
 
     return objection
 
@@ -61,6 +85,10 @@ def named_gpus(pool: Pool, to: str, source: Gpu, home: str | None, even_offline:
         f"a move needs the same GPU model, but {source.id} is {source.model} and "
         f"{home if to == HOME else to} has {models}. Choose a GPU of that model from `gpupool gpus`."
     )
+
+
+def _obstacle(gpu: Gpu, claim: Claim, objection: Objection) -> str | None:
+    return gpu.obstacle(claim) or objection(gpu)
 
 
 def _destinations(pool: Pool, to: str, source: Gpu, home: str | None) -> list[Gpu]:

@@ -32,10 +32,15 @@ class Resume:
 
     @property
     def use(self) -> Use:
-        return Use(1, self.parked.claim.memory or self.parked.source.memory_total)
+        return use_of(self.parked)
 
     def is_overdue(self, now: float) -> bool:
         return now - self.since >= PATIENCE_SECONDS
+
+
+def use_of(parked: Parked) -> Use:
+    """What it would count against a quota, once it is back."""
+    return Use(1, parked.claim.memory or parked.source.memory_total)
 
 
 def resume_holds(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from operator import attrgetter
 
+from gpupool.errors import PoolError
 from gpupool.scheduling.filters import Filter
 from gpupool.scheduling.gpu import Gpu, Kind, by_name
 from gpupool.scheduling.pool import NotNow, Pool, Refusal, listing, require_sound
@@ -79,6 +80,11 @@ def why_not_now(pool: Pool, request: Request, kept: Mapping[str, str] | None = N
         f"{scope} has no room{wanted} now ({', '.join(shown[:_OBSTACLES_SHOWN])}{more})",
         "Try again when a session has ended, or ask for less.",
     )
+
+
+def without_advice(refusal: PoolError) -> str:
+    """For a reader who has not run the command that the advice is about."""
+    return str(refusal).partition(". ")[0]
 
 
 def _out_of_service(pool: Pool, scope: str, gpus: list[Gpu], needed: int) -> NotNow:

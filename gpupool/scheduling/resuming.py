@@ -35,7 +35,8 @@ def candidates(pool: Pool, parked: Parked) -> list[Gpu]:
 
 def choose_resumption(pool: Pool, parked: Parked) -> Choice | Wait:
     """Apart from its session's other vGPUs if it can; then at home, beside its state, or the least busy."""
-    found = [(gpu, _obstacle(pool, gpu, parked)) for gpu in sorted(candidates(pool, parked), key=by_name)]
+    gpus = sorted(candidates(pool, parked), key=by_name)
+    found = [(gpu, obstacle_to_resuming(pool, gpu, parked)) for gpu in gpus]
     if not found:
         return Wait(f"the pool has no {parked.source.model}")
     fitting = [gpu for gpu, obstacle in found if obstacle is None]
@@ -53,7 +54,7 @@ def choose_resumption(pool: Pool, parked: Parked) -> Choice | Wait:
     return Choice(best, "a GPU of the same model with room for its parked state")
 
 
-def _obstacle(pool: Pool, gpu: Gpu, parked: Parked) -> str | None:
+def obstacle_to_resuming(pool: Pool, gpu: Gpu, parked: Parked) -> str | None:
     if not pool.nodes.get(gpu.node):
         return f"{gpu.id} is offline"
     free = gpu.available

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Destinations(Struct):
-    """A forecast, which holds no room. Each GPU of the pool is in one of the two maps, but for a `refusal`."""
+    """A forecast, which holds no room. Without a `refusal`, each GPU of the pool is in one of the maps."""
 
     refusal: str | None = None  # why it can go nowhere, as while it is moving
     pauses_ms: dict[str, float] = {}  # by each GPU that would take it, the pause to expect

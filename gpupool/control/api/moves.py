@@ -1,4 +1,4 @@
-"""Moves that have been asked for. As in `sessions`, changes are shielded from a client that hangs up."""
+"""Moves, possible or asked for. As in `sessions`, changes are shielded from a client that hangs up."""
 
 from asyncio import shield
 
@@ -11,11 +11,25 @@ from gpupool.control.api.auth import UserRequest
 from gpupool.control.api.bodies import reply
 from gpupool.control.api.described import described
 from gpupool.control.database import query
+from gpupool.control.ledger import destinations
 from gpupool.control.lifespan import controller
 from gpupool.control.models import Move
 from gpupool.wire import api
+from gpupool.wire.destinations import Destinations
 
 router = Router()
+
+
+@router.get("/destinations")
+@described(gives=Destinations)
+async def list_destinations(request: UserRequest, session: str, vgpu: int = 0) -> HttpResponse:
+    """Says where a vGPU could move now, and why not elsewhere, to whoever may see its session.
+
+    A parked vGPU would be resumed there. Its pause is then the time to load its state, and a GPU for which
+    it would have to queue has an obstacle. So has one where a move may be ordered, but would likely fail.
+    """
+    found = await query(access.find_session, request.auth, session)
+    return reply(await controller().books.decide(destinations.forecast, found.id, vgpu))
 
 
 @router.get("/moves/{move_id}")

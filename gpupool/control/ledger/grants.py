@@ -11,7 +11,7 @@ from gpupool.control.ledger.effects import Effects, start_the_clock
 from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.models import Gpu, Lease, Move, Session
 from gpupool.errors import PoolError
-from gpupool.scheduling.destination import HOME, choose_destination, objection_of
+from gpupool.scheduling.destination import HOME, Moving, objection_of
 from gpupool.scheduling.gpu import Claim
 from gpupool.scheduling.placement import why_never_home
 from gpupool.scheduling.pool import Choice, NoSuchPlace, listing
@@ -53,23 +53,27 @@ def offer_move(effects: Effects, view: Snapshot, session_id: str, request: MoveR
     session = sessions.live_session(session_id)
     source = movable_place(view, session, request.vgpu)
     is_named = request.to != ANYWHERE
-    objection, kept = objection_of(entries.request_of(session), is_named=is_named), view.kept()
-    pool = view.pool_for(session.allocation_id)
+    moving = terms_of_move(view, session, source, is_named=is_named)
     node = session.home_id if request.to == HOME else request.to.partition(":")[0]
-    if session.allocation_id and node in view.pool.nodes and node not in pool.nodes:
-        own = listing(list(pool.by_id))
+    if session.allocation_id and node in view.pool.nodes and node not in moving.pool.nodes:
+        own = listing(list(moving.pool.by_id))
         raise NoSuchPlace(f"{session} moves only within its allocation, which has {own}. Name one of those.")
-    choice = choose_destination(
-        pool,
-        request.to,
+    choice = moving.choose(request.to)
+    move = Move(max_pause_ms=request.max_pause_ms, copy_all=request.copy_all)
+    return offer_destination(effects, view, source, choice, move, pinned=is_named and request.to != HOME)
+
+
+def terms_of_move(view: Snapshot, session: Session, source: Lease, *, is_named: bool) -> Moving:
+    objection = objection_of(entries.request_of(session), is_named=is_named)
+    kept = {} if session.allocation_id else view.kept()
+    return Moving(
+        view.pool_for(session.allocation_id),
         entries.gpu_of(source),
         entries.claim_of(source),
         session.home_id,
-        lambda gpu: objection(gpu) or (None if session.allocation_id else kept.get(gpu.id)),
+        lambda gpu: objection(gpu) or kept.get(gpu.id),
         view.entries[session.id].gpus,
     )
-    move = Move(max_pause_ms=request.max_pause_ms, copy_all=request.copy_all)
-    return offer_destination(effects, view, source, choice, move, pinned=is_named and request.to != HOME)
 
 
 def movable_place(view: Snapshot, session: Session, vgpu: int) -> Lease:

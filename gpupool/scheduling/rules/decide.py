@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from gpupool.durations import format_seconds
+from gpupool.scheduling.pauses import expected_pause
 from gpupool.scheduling.rules import closer, crowding
 from gpupool.scheduling.rules.health import health
 from gpupool.scheduling.rules.situation import Action, Placed, Situation
@@ -15,8 +16,6 @@ REMEMBERED_SECONDS = 86400
 MOST_DOUBLINGS = 6
 # A session is expected to go on for as long as it has run, but at least for this.
 _LEAST_SECONDS_LEFT = 300
-# For a vGPU that has never moved: the share of its memory that is sent in the pause, and at what rate.
-_SENT_IN_THE_PAUSE, _USUAL_RATE, _LEAST_PAUSE_SECONDS = 0.1, 1.25e9, 0.05
 
 
 def decide(ordered: Iterable[Rule], situation: Situation, *, held_back_too: bool = False) -> list[Action]:
@@ -75,7 +74,8 @@ def _guarded(rule: Rule, action: Action, placed: Placed, situation: Situation, s
         return replace(action, held_back=f"it is cooling down for another {format_seconds(left)}")
     if action.saving is not None:
         gain = action.saving * max(situation.now - placed.started_at, _LEAST_SECONDS_LEFT)
-        pause = _expected_pause(action, placed, situation)
+        ends = [gpu.node for gpu in (action.gpu, action.destination) if gpu]
+        pause = expected_pause(placed, situation.activity_of(placed).memory, ends)
         numbers = {**action.numbers, "gain_seconds": round(gain, 1), "pause_seconds": round(pause, 2)}
         # The move measures the pause for itself, and gives up if that is the longer after all.
         action = replace(action, numbers=numbers, max_pause_seconds=gain)
@@ -95,11 +95,3 @@ def _cooling(rule: Rule, action: Action, placed: Placed, now: float) -> float:
     if not (times := tuple(time for time in times if now - time < REMEMBERED_SECONDS)):
         return 0
     return max(times) + rule.cooldown_seconds * (1 << min(len(times) - 1, MOST_DOUBLINGS)) - now
-
-
-def _expected_pause(action: Action, placed: Placed, situation: Situation) -> float:
-    if placed.pause_seconds is not None:
-        return placed.pause_seconds
-    nodes = [gpu.node for gpu in (action.gpu, action.destination) if gpu]
-    rate = min((link.rate for node in nodes if (link := placed.request.links.get(node))), default=_USUAL_RATE)
-    return _LEAST_PAUSE_SECONDS + _SENT_IN_THE_PAUSE * situation.activity_of(placed).memory / max(rate, 1)

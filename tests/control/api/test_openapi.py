@@ -104,7 +104,7 @@ def test_real_requests_and_answers_fit(description, pool, owner, operator, stran
         fits(owner.get(route))
     for route, operation in operations(description).items():
         if re.fullmatch("GET [^{]*", route) and JSON in operation["responses"]["200"]["content"]:
-            fits(operator.get(route.removeprefix("GET /api/") + "?points=2"))
+            fits(operator.get(route.removeprefix("GET /api/") + f"?points=2&session={session}"))
     fits(owner.post(f"sessions/{session}/end", state="finished", exit_code=0))
     failures = (stranger.get("gpus"), owner.get("sessions/none"), owner.get("history?points=0"))
     assert [check(description, each).status_code for each in failures] == [401, 404, 400]
