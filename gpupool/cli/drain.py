@@ -7,13 +7,14 @@ from urllib.parse import quote
 
 import typer
 
-from gpupool.cli.evacuation import Departure, Evacuation
+from gpupool.cli.evacuation import Evacuation
 from gpupool.cli.following import INTERRUPTED, get_patiently
 from gpupool.cli.move import CopyAll
 from gpupool.cli.move_display import MoveDisplay
 from gpupool.cli.output import complain, print_json, say
 from gpupool.client.credentials import signed_in_pool
 from gpupool.errors import PoolError
+from gpupool.scheduling.evacuation import Departure
 from gpupool.wire.api import GpuView
 from gpupool.wire.http import ControlPlane
 from gpupool.wire.nodes import SELF_TEST_SECONDS

@@ -16,6 +16,7 @@ from gpupool.control.changes import Changes
 from gpupool.control.database import query
 from gpupool.control.dispatching import Dispatching
 from gpupool.control.draining import Draining
+from gpupool.control.emptying import Emptying
 from gpupool.control.failures import NotFound
 from gpupool.control.granting import Granting
 from gpupool.control.ledger import (
@@ -73,6 +74,7 @@ class Controller:
         self._dispatching = Dispatching(self.books, self._granting, self.changes, clock)
         self._resuming = Resuming(self.books, self._granting, clock)
         self._draining = Draining(self._send, self.presence)
+        self.emptying = Emptying(self, clock)
         self._attendance = Attendance(clock)
         self.resizing = Resizing(self.books, self._granting, self._send)
         self._progress: dict[str, api.MoveProgress] = {}  # it changes too often to be stored

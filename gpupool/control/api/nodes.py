@@ -65,6 +65,17 @@ async def drain(request: UserRequest, place: str) -> HttpResponse:
     return reply(await controller().drain(place))
 
 
+@router.post("/gpus/{place}/empty")
+@described(gives=list[api.GpuView])
+async def empty(request: UserRequest, place: str) -> HttpResponse:
+    """Drains a node or a GPU, for an operator. The server then moves or parks all that runs there.
+
+    It answers before that is done, and an event tells how it ended. After a server's restart, ask again.
+    """
+    access.require_operator(request.auth, "empty a GPU")
+    return reply(await shield(controller().emptying.start(place)))
+
+
 @router.post("/gpus/{place}/undrain")
 @described(gives=list[api.GpuView])
 async def undrain(request: UserRequest, place: str) -> HttpResponse:

@@ -1,11 +1,12 @@
 import pytest
+from asgiref.sync import async_to_sync
 
 from gpupool.control import draining, views
 from gpupool.wire.nodes import GpuReport, UndrainAttempt
 from tests.control.api.harness import GIB, ok, refused
 
 
-@pytest.mark.parametrize("deed", ["drain", "undrain"])
+@pytest.mark.parametrize("deed", ["drain", "empty", "undrain"])
 def test_only_an_operator_and_only_a_place_that_is_online(
     pool, operator, owner, other, stranger, session, deed
 ):
@@ -60,3 +61,18 @@ def test_a_drain_counts_only_once_its_agent_has_it(operator, node1, monkeypatch)
     node1.answers = False
     assert "node1 did not confirm the drain" in refused(operator.post("gpus/node1/drain"), 409)
     assert operator.gpu_states() == {"node1:0": "free"}
+
+
+def test_the_gpus_that_are_being_emptied_are_announced(pool, operator, node1):
+    ok(operator.post("gpus/node1/drain"))
+    emptying, seen = pool.controller.emptying, []
+
+    async def watch():
+        with pool.controller.changes.watch() as watch:
+            await emptying.start("node1")
+            while not seen or seen[-1]:
+                await watch.wait(20)
+                seen.append(emptying.gpus)
+
+    async_to_sync(watch)()
+    assert (seen[0], seen[-1]) == ({"node1:0"}, set())

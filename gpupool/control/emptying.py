@@ -1,0 +1,146 @@
+"""Moves or parks all that runs on drained GPUs, as `gpupool drain` does, but with no client to wait on."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextvars import Context
+from typing import TYPE_CHECKING
+
+from django.db.models import Q
+
+from gpupool.control import views
+from gpupool.control.database import query
+from gpupool.control.ledger import events
+from gpupool.control.ledger.effects import Effects
+from gpupool.control.models import Lease, Session
+from gpupool.errors import PoolError
+from gpupool.scheduling.evacuation import STALLED_SECONDS, Departure, Evacuation, Occupant
+from gpupool.wire.api import GpuView, MoveRequest, SessionView
+from gpupool.wire.events import Level
+
+if TYPE_CHECKING:
+    from gpupool.control.controller import Controller
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.2
+
+
+class Emptying:
+    """A node has at most one evacuation, which later requests join. None outlasts the server."""
+
+    def __init__(self, controller: "Controller", clock: Callable[[], float]) -> None:
+        self.gpus: frozenset[str] = frozenset()  # replaced whole, so safe to hand to another thread
+        self._controller = controller
+        self._clock = clock
+        self._of_node: dict[str, Evacuation] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def start(self, place: str) -> list[GpuView]:
+        """Returns once the GPUs are drained."""
+        gpus = await self._controller.drain(place)
+        for gpu in gpus:
+            if gpu.node not in self._of_node:
+                self._of_node[gpu.node] = Evacuation((), STALLED_SECONDS)
+                # The request's context ends with the request.
+                task = asyncio.create_task(self._empty(gpu.node), context=Context())
+                self._tasks.add(task)
+                task.add_done_callback(self._tasks.discard)
+            self._of_node[gpu.node].gpus.add(gpu.id)
+        self._publish()
+        return gpus
+
+    async def _empty(self, node: str) -> None:
+        evacuation, has_failed = self._of_node[node], False
+        try:
+            while await self._step(node, evacuation):
+                await asyncio.sleep(POLL_SECONDS)
+        except Exception:
+            log.exception("could not go on emptying %s", node)
+            has_failed = True
+        finally:
+            del self._of_node[node]
+        report = self._controller.presence.latest(node)
+        is_whole = len(evacuation.gpus) in (0, len(report.gpus) if report else 0)
+        place = node if is_whole else ", ".join(sorted(evacuation.gpus))
+        departures = evacuation.departures()
+        verdict = _verdict(place, departures, was_undrained=not evacuation.gpus, has_failed=has_failed)
+        try:
+            await self._controller.books.commit(_record, node, *verdict, [] if has_failed else departures)
+        except Exception:
+            log.exception("could not record how the emptying of %s ended", node)
+        self._publish()
+
+    async def _step(self, node: str, evacuation: Evacuation) -> bool:
+        """Whether there is more to wait for."""
+        gpus, progress = set(evacuation.gpus), self._controller.progress()
+        is_offered, sessions = await query(_concerned, node, gpus, evacuation.sessions, progress)
+        self._spare_the_undrained(node, evacuation)
+        found = evacuation.look(sessions, self._clock())
+        for occupant in found.turns:
+            self._spare_the_undrained(node, evacuation)  # an agent may have taken seconds over the last
+            if evacuation.concerns(occupant):
+                await self._ask(occupant)
+        has_grown = not evacuation.gpus <= gpus
+        return bool(evacuation.gpus) and (is_offered or has_grown or not found.is_over)
+
+    async def _ask(self, occupant: Occupant) -> None:
+        session, request = occupant.departure.session, occupant.next_request()
+        try:
+            if isinstance(request, MoveRequest):
+                move = await self._controller.start_move(session, request)
+            else:
+                (move,) = await self._controller.park(session, request)
+            occupant.note_accepted(move)
+        except PoolError as refusal:
+            occupant.note_refused(refusal)
+
+    def _spare_the_undrained(self, node: str, evacuation: Evacuation) -> None:
+        """From the moment that their tests begin. A node that falls silent stays drained."""
+        if report := self._controller.presence.latest(node):
+            drained = {f"{node}:{gpu.index}" for gpu in report.gpus if gpu.drained and gpu.undrain is None}
+            if undrained := evacuation.gpus - drained:
+                evacuation.spare(undrained)
+                self._publish()
+
+    def _publish(self) -> None:
+        gpus = frozenset(gpu for evacuation in self._of_node.values() for gpu in evacuation.gpus)
+        if gpus != self.gpus:
+            self.gpus = gpus
+            self._controller.changes.announce()
+
+
+def _concerned(
+    node: str, gpus: Collection[str], met: Collection[str], progress: views.Progress
+) -> tuple[bool, list[SessionView]]:
+    """Also whether a lease there awaits its agent's answer, which no view shows."""
+    indexes = [int(gpu.rpartition(":")[2]) for gpu in gpus]
+    leases = Lease.objects.filter(gpu__node=node, gpu__index__in=indexes, state__in=Lease.OPEN)
+    is_offered = leases.filter(state=Lease.State.OFFERED).exists()
+    rows = Session.objects.filter(Q(id__in=leases.values("session")) | Q(id__in=met), state__in=Session.LIVE)
+    return is_offered, views.sessions(rows, progress)
+
+
+def _verdict(
+    place: str, departures: list[Departure], *, was_undrained: bool, has_failed: bool
+) -> tuple[Level, str]:
+    counts = Counter(departure.outcome for departure in departures)
+    figures = f"{counts['moved']} moved, {counts['parked']} parked"
+    if has_failed:
+        return "error", f"The emptying of {place} failed: {figures}. See the server's log, and ask again."
+    if was_undrained:
+        return "info", f"The emptying of {place} stopped, as it was undrained: {figures}."
+    if counts["stayed"]:
+        return "warning", f"{place} is drained, but not empty: {counts['stayed']} stayed, {figures}."
+    return "good", f"{place} is drained and empty: {figures}."
+
+
+def _record(effects: Effects, node: str, level: Level, text: str, departures: list[Departure]) -> None:
+    """Everybody sees a node's events, so only a session's own may name it."""
+    for each in departures:
+        if each.outcome == "stayed":
+            why = f"{each.name} could not leave {each.gpu}: {each.reason or 'it came back'}."
+            session = Session.objects.get(id=each.session)
+            events.record(effects, "session", "warning", why, session=session, node=node)
+    events.record(effects, "node", level, text, node=node)
