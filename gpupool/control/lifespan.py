@@ -4,9 +4,12 @@ import asyncio
 from contextlib import suppress
 
 from gpupool.control.controller import Controller
+from gpupool.control.database import query
 from gpupool.control.feed.publisher import Publisher
 from gpupool.control.guards import Receive, Scope, Send
 from gpupool.control.history.recorder import Recorder
+from gpupool.control.ledger import nodes
+from gpupool.control.roll_call import RollCall
 
 _NOT_INSTALLED = "there is no controller: start the server with `gpupool server`"
 
@@ -42,7 +45,8 @@ def feed() -> Publisher:
 
 async def run_controller(scope: Scope, receive: Receive, send: Send) -> None:
     await receive()
-    running = [asyncio.create_task(each.run()) for each in (controller(), feed())]
+    roll_call = RollCall(controller().presence, controller().books, await query(nodes.keys))
+    running = [asyncio.create_task(each.run()) for each in (controller(), feed(), roll_call)]
     recording = asyncio.create_task(recorder().run())
     await send({"type": "lifespan.startup.complete"})
     await receive()

@@ -109,7 +109,8 @@ def with_details(rows: QuerySet[Session], moves: QuerySet[Move]) -> QuerySet[Ses
     moves = moves.exclude(state=Move.State.GRANTING).select_related("source__gpu", "destination__gpu")
     # Moves first, or one that ends between the queries would be done with its vGPU still at the source.
     return rows.select_related("user").prefetch_related(
-        Prefetch("moves", moves, "shown_moves"), Prefetch("leases", places, "places")
+        Prefetch("moves", moves, "shown_moves"),  # type: ignore[no-redef]
+        Prefetch("leases", places, "places"),
     )
 
 

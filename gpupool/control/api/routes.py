@@ -6,6 +6,7 @@ from ninja.errors import ValidationError
 
 from gpupool.control.api import (
     audit,
+    events,
     history,
     moves,
     node_tokens,
@@ -38,6 +39,7 @@ for router in (
     node_tokens.router,
     quotas.router,
     audit.router,
+    events.router,
 ):
     api.add_router("", router)
 

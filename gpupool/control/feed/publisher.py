@@ -143,6 +143,7 @@ class Publisher:
         reports, progress = self._controller.presence.reports(), self._controller.progress()
         self._nodes.learn_nodes(found.nodes)
         self._nodes.learn_leases(found.leases)
+        self._nodes.learn_emptying(self._controller.emptying.gpus)
         self._sessions.learn(found.sessions, progress, reports)
         self._sessions.update_progress(progress)
         if with_readings:

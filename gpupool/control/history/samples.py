@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from gpupool.control.history.points import Sample
 from gpupool.wire.nodes import Report
 
+GpuSample = tuple[int | None, int | None, int | None, float | None, int, int | None]
+
 _OF_THE_CARD = 4  # this many of a sample's readings; the rest are of its leases
 
 
-def of_gpus(report: Report, gpu_of_lease: Mapping[str, str]) -> dict[str, Sample]:
+def of_gpus(report: Report, gpu_of_lease: Mapping[str, str]) -> dict[str, GpuSample]:
     """By UUID."""
     leases: dict[str, int] = {}
     traffic: dict[str, int] = {}

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from gpupool.control.ledger import entries, quotas, sessions
+from gpupool.control.ledger import entries, quotas, session_events, sessions
 from gpupool.control.ledger.effects import Effects, start_the_clock
 from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.models import Gpu, Lease, Move, Session
@@ -107,6 +107,7 @@ def confirm(effects: Effects, offer: Offer) -> None:
     state = Lease.State.RESERVED if session.is_allocation else Lease.State.HELD
     if offer.move is None:
         _start(session)
+        session_events.started(effects, session, offer.leases)
         for lease in offer.leases:
             start_the_clock(lease)
     else:

@@ -5,7 +5,7 @@ import logging
 from django.utils import timezone
 
 from gpupool.control import views
-from gpupool.control.ledger import sessions
+from gpupool.control.ledger import session_events, sessions
 from gpupool.control.ledger.effects import Effects, end_leases, start_the_clock, stop_the_clock
 from gpupool.control.models import Lease, Move, Session
 from gpupool.errors import PoolError
@@ -30,6 +30,7 @@ def hand_out(effects: Effects, session_id: str, has_waited: bool) -> list[MoveOr
     _heard_from_wrapper(session_id)
     pending = Move.objects.filter(session_id=session_id, state=Move.State.PENDING)
     if first := pending.first():
+        effects.changed_rule_log |= pending.exclude(rule="").exists()
         pending.update(state=Move.State.RUNNING, fetched_at=timezone.now())
         sessions.settle(effects, first.session)
     running = Move.objects.filter(session_id=session_id, state=Move.State.RUNNING)
@@ -76,9 +77,13 @@ def cancel(effects: Effects, move_id: str) -> None:
 
 
 def complete(effects: Effects, move: Move) -> None:
+    is_news = move.state != Move.State.DONE
     move.state = Move.State.DONE
     move.reason = ""
     move.save()
+    effects.changed_rule_log |= bool(move.rule)
+    if is_news:
+        session_events.moved(effects, move)
     if move.destination is None:
         Lease.objects.filter(id=move.source_id, state=Lease.State.HELD).update(state=Lease.State.PARKED)
         stop_the_clock(move.source)

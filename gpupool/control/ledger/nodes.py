@@ -6,9 +6,9 @@ import re
 import msgspec
 
 from gpupool.control.failures import NotFound
-from gpupool.control.ledger import sessions
+from gpupool.control.ledger import node_events, sessions
 from gpupool.control.ledger.effects import Effects
-from gpupool.control.models import Gpu, Lease, Node
+from gpupool.control.models import Gpu, Lease, Node, Session
 from gpupool.control.people.node_tokens import require_unrevoked
 from gpupool.errors import PoolError
 from gpupool.labels import MAX_LABELS, is_label, parse_labels
@@ -43,9 +43,14 @@ def join(effects: Effects, name: str, public_key: str, token: int) -> None:
         # The agent has a new name, so nothing will report for the old one again.
         Node.objects.filter(name=former.name).update(public_key=None, local_proof="")
         former.gpus.update(present=False)
+        effects.changed_nodes.add(former.name)
         kept = Lease.objects.filter(gpu__node=former, state__in=Lease.KEPT)
         sessions.leases_gone(effects, [lease.id for lease in kept])
-    Node.objects.update_or_create(name=name, defaults={"public_key": public_key, "token_id": token})
+    _, is_new = Node.objects.update_or_create(
+        name=name, defaults={"public_key": public_key, "token_id": token}
+    )
+    if is_new:
+        node_events.joined(effects, name)
     log.info("%s joined", name)
 
 
@@ -105,12 +110,17 @@ def record_inventory(effects: Effects, node: str, report: Report) -> None:
     Node.objects.filter(name=node).update(
         host=report.host, port=report.port, local_proof=report.local_proof, reported_labels=report.labels
     )
+    former = {gpu.uuid: gpu for gpu in Gpu.objects.filter(node_id=node)}
+    node_events.gpus_changed(effects, node, former, report.gpus)
     back_in_service = [gpu.uuid for gpu in report.gpus if not gpu.drained]
     Gpu.objects.filter(node_id=node, drained=True, uuid__in=back_in_service).update(withdrawn="")
     Gpu.objects.filter(node_id=node).update(present=False)
     effects.changed_nodes.add(node)
     # Its GPUs' numbers may have changed.
     effects.changed_sessions |= {lease.session_id for lease in leases_of(node).values()}
+    if any(gpu.uuid in former and former[gpu.uuid].index != gpu.index for gpu in report.gpus):
+        past = Lease.objects.filter(gpu__node_id=node, session__state__in=Session.LIVE)
+        effects.reworded_sessions.update(past.values_list("session_id", flat=True))
     for gpu in report.gpus:
         facts = {"index": gpu.index, "name": gpu.name, "kind": gpu.kind, "memory_total": gpu.memory_total}
         facts |= {"self_test": msgspec.to_builtins(gpu.self_test), "drained": gpu.drained}

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from gpupool.control import access
 from gpupool.control.failures import Forbidden
-from gpupool.control.ledger import admission, entries, grants, quotas, sessions
+from gpupool.control.ledger import admission, entries, grants, quotas, session_events, sessions
 from gpupool.control.ledger.effects import Effects, end_leases
 from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.models import Session
@@ -44,6 +44,8 @@ def enter(effects: Effects, view: Snapshot, user: User, request: SessionRequest)
         raise _why_not(view, session, job)
     session.save(force_insert=True)
     effects.changed_sessions.add(session.id)
+    if session.state == Session.State.QUEUED:
+        session_events.queued(effects, session)
     return Entered(session.id, _offer(effects, view, session, start) if start else None)
 
 
@@ -81,6 +83,10 @@ def ask_again(effects: Effects, view: Snapshot, session_id: str, unreachable: li
             raise Forbidden("its user may no longer run programs. Ask an operator.")
         admission.require_possible(view, session)
         session.queued_at = timezone.now()
+        # All such sessions pass through the queue, which is news only if they have to wait.
+        job = entries.job_of(session, entries.request_of(session))
+        if (start := _first_to_start(view, session, job)) is None or start.job is not job:
+            session_events.queued(effects, session)
     else:
         return False
     session.state = Session.State.QUEUED

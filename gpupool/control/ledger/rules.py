@@ -8,7 +8,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from gpupool.control.failures import NotFound
-from gpupool.control.ledger import grants, parking, queueing
+from gpupool.control.ledger import grants, node_events, parking, queueing
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.models import Gpu, Lease, Move, Rule, RuleAction
@@ -74,6 +74,7 @@ def act(effects: Effects, view: Snapshot) -> list[grants.Offer]:
             reason = f"{action.reason}, says the rule {action.rule}"
             Gpu.objects.filter(node_id=gpu.node, index=gpu.index, present=True).update(withdrawn=reason)
             effects.changed_nodes.add(gpu.node)
+            node_events.withdrawn(effects, gpu.node, gpu.id, action.reason, action.rule)
         elif placed.session in view.resizing:
             continue
         elif action.destination is None:
@@ -85,6 +86,7 @@ def act(effects: Effects, view: Snapshot) -> list[grants.Offer]:
             offers.append(grants.offer_destination(effects, view, source, choice, draft, pinned=False))
             move = draft.id
         _log(action, move)
+        effects.changed_rule_log = True
     if arrivals := {lease.gpu.node_id for offer in offers for lease in offer.leases}:
         queueing.note_overtaken(effects, overtaken_by_arrivals(view.queue, arrivals))
     return offers

@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from gpupool.control.failures import Killed, NotFound
+from gpupool.control.ledger import session_events
 from gpupool.control.ledger.effects import Effects, end_leases
 from gpupool.control.models import Lease, Move, Session
 from gpupool.errors import PoolError
@@ -151,7 +152,7 @@ def settle(effects: Effects, session: Session) -> None:
 
 
 def fail_move(effects: Effects, move: Move, reason: str) -> None:
-    destination = move.destination
+    destination, is_news = move.destination, move.state in Move.OPEN
     if move.state == Move.State.QUEUED:
         move.destination = None  # it was only asked
     move.state = Move.State.FAILED
@@ -159,6 +160,9 @@ def fail_move(effects: Effects, move: Move, reason: str) -> None:
     move.save()
     end_leases(effects, [destination] if destination else [])
     effects.changed_sessions.add(move.session_id)
+    effects.changed_rule_log |= bool(move.rule)
+    if is_news:
+        session_events.move_failed(effects, move)
     log.info("session %s: %s failed: %s", move.session_id, move, reason)
 
 
@@ -170,12 +174,15 @@ def fail_open_moves(effects: Effects, session: Session, reason: str) -> None:
 def end(effects: Effects, session: Session, state: str, reason: str) -> None:
     if session.killed_at:  # whatever else then befell it
         state, reason = Session.State.FINISHED, session.reason
+    is_news = session.state != state
     session.state = state
     session.reason = reason
     session.ended_at = session.ended_at or timezone.now()
     session.save()
     fail_open_moves(effects, session, "the session ended before the move did")
     end_leases(effects, session.leases.all())
+    if is_news:
+        session_events.ended(effects, session)
     # Their leases lie on room that is about to be given to others.
     for member in session.members.filter(ended_at=None) if session.is_allocation else ():
         if member.killed_at is None:

@@ -20,11 +20,13 @@ from gpupool.wire import api
 from gpupool.wire.http import ControlPlane
 from gpupool.wire.nodes import (
     PROTOCOL,
+    Activity,
     Drain,
     GpuReport,
     Grant,
     GrantAnswer,
     Report,
+    Resize,
     Revoke,
     RunSelfTest,
     ToAgent,
@@ -147,6 +149,7 @@ class ScriptedAgent:
         }
         self.gpus = [GpuReport(**{**usual, **card})]
         self.leases: set[str] = set()
+        self.activity: dict[str, Activity] = {}
         self.asked_to_test: list[str] = []
         self.driver_released = False
         self.local_proof = f"proof of {name}"
@@ -191,7 +194,7 @@ class ScriptedAgent:
         if not link.poll(100, zmq.POLLOUT):
             return
         report = Report("127.0.0.1", 7000, self.local_proof, self.gpus, list(self.leases), PROTOCOL)
-        report.driver_released = self.driver_released
+        report.driver_released, report.activity = self.driver_released, self.activity
         try:
             link.send(msgspec.json.encode(report), zmq.NOBLOCK)
         except zmq.Again:
@@ -205,7 +208,7 @@ class ScriptedAgent:
             elif isinstance(message, Drain):
                 for gpu in self.gpus:
                     gpu.drained |= gpu.uuid in message.gpu_uuids
-            elif isinstance(message, Grant):
+            elif isinstance(message, Grant | Resize):
                 self.leases.add(message.lease)
                 link.send(msgspec.json.encode(GrantAnswer(message.lease)))
             elif isinstance(message, Revoke):
