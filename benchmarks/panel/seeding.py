@@ -105,11 +105,11 @@ def _lease(session: Session, job: Job, vgpu: int, gpu: Gpu) -> Lease:
     lease.exclusive, lease.memory = job.wishes.exclusive, job.wishes.memory
     lease.used_from = session.started_at
     if job.home is job.host:
-        lease.reason = "local, and free"
+        lease.reason = "a free local GPU"
     elif job.wishes.node:
-        lease.reason, lease.pinned = f"on {gpu.node_id}, as asked", True
+        lease.reason, lease.pinned = "a free remote GPU", True
     else:
-        lease.reason = "remote, since no local GPU suits it"
+        lease.reason = "a free remote GPU"
         lease.never_home = (
             f"a move needs the same model, and {job.home.name} has {job.home.model.name}, not {gpu.name}"
             if job.home

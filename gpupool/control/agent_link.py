@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Container
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol, cast
 
@@ -15,6 +16,9 @@ from gpupool.wire.endpoints import tcp_endpoint
 from gpupool.wire.nodes import MAX_MESSAGE_BYTES, FromAgent, ToAgent
 
 log = logging.getLogger(__name__)
+
+_BACKLOG = 4096  # all agents connect at once after a restart
+_MESSAGES_IN_A_TURN = 32  # before the loop's other tasks get theirs
 
 _decoder = msgspec.json.Decoder[FromAgent](FromAgent)
 
@@ -45,6 +49,7 @@ class CurveLink:
         self.port = 0
         self.public_key = zmq.curve_public(secret_key.encode()).decode()
         self._routes: dict[str, bytes] = {}
+        self._keys: dict[bytes, str] = {}  # by route
         self._context = zmq.asyncio.Context()
         # Before the socket listens, because libzmq admits every key while no authenticator runs.
         self._authenticator = AsyncioAuthenticator(self._context)
@@ -52,6 +57,7 @@ class CurveLink:
         self._authenticator.start()
         self._socket = self._context.socket(zmq.ROUTER)
         self._socket.linger = 0
+        self._socket.backlog = _BACKLOG
         self._socket.maxmsgsize = MAX_MESSAGE_BYTES
         self._socket.tcp_keepalive = 1
         self._socket.curve_server = True
@@ -68,9 +74,7 @@ class CurveLink:
         self._context.term()
 
     async def messages(self) -> AsyncIterator[tuple[str, FromAgent]]:
-        while True:
-            await asyncio.sleep(0)  # zmq.asyncio does not yield to the loop while messages are ready
-            route, body, *_ = await self._socket.recv_multipart(copy=False)
+        async for route, body, *_ in self._frames():
             key = cast(str, body.get("User-Id"))  # the authenticator's word, not the peer's
             self._remember_route(key, route.bytes)
             try:
@@ -84,8 +88,20 @@ class CurveLink:
         if (route := self._routes.get(key)) is not None:
             await self._socket.send_multipart([route, msgspec.json.encode(message)])
 
+    async def _frames(self) -> AsyncIterator[list[zmq.Frame]]:
+        plain = zmq.Socket.shadow(
+            self._socket.underlying
+        )  # a future for each would cost more than its report
+        while True:
+            await self._socket.poll()
+            with suppress(zmq.Again):
+                for _ in range(_MESSAGES_IN_A_TURN):
+                    yield plain.recv_multipart(zmq.NOBLOCK, copy=False)
+            await asyncio.sleep(0)  # zmq.asyncio does not yield to the loop while messages are ready
+
     def _remember_route(self, key: str, route: bytes) -> None:
         if self._routes.get(key) != route:
             # Peers may choose their routing ids, so this one may have been another agent's.
-            self._routes = {other: known for other, known in self._routes.items() if known != route}
-            self._routes[key] = route
+            self._routes.pop(self._keys.get(route, ""), None)
+            self._keys.pop(self._routes.get(key, b""), None)
+            self._routes[key], self._keys[route] = route, key

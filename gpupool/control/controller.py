@@ -17,6 +17,7 @@ from gpupool.control.database import query
 from gpupool.control.dispatching import Dispatching
 from gpupool.control.draining import Draining
 from gpupool.control.emptying import Emptying
+from gpupool.control.expectations import Expectations
 from gpupool.control.failures import NotFound
 from gpupool.control.granting import Granting
 from gpupool.control.ledger import (
@@ -24,6 +25,7 @@ from gpupool.control.ledger import (
     deadlines,
     endings,
     grants,
+    inventories,
     moves,
     nodes,
     parking,
@@ -79,6 +81,9 @@ class Controller:
         self.resizing = Resizing(self.books, self._granting, self._send)
         self._progress: dict[str, api.MoveProgress] = {}  # it changes too often to be stored
         self._joining = asyncio.Lock()
+        self._inventories: dict[str, object] = {}  # as they are stored
+        self._expectations = Expectations()
+        self.books.readers.append(self._expectations.note)
 
     async def recover(self) -> None:
         """Picks up where the last server stopped. Held leases stand until their agents say otherwise."""
@@ -86,6 +91,8 @@ class Controller:
             self._members.add(node, key)
         for change in (grants.withdraw_all, resumes.withdraw_all, deadlines.restart):
             await self._commit(change)
+        self._inventories = await query(inventories.stored)
+        await self._expectations.load(self._members.key_of)
 
     async def run(self) -> None:
         await asyncio.gather(self._listen(), self._keep_time())
@@ -104,6 +111,7 @@ class Controller:
                         "Stop it, or give this one a state folder of its own."
                     )
             await self._commit(nodes.join, name, key, token)
+            self._inventories.pop(name, None)  # its rows were cleared if it had left under this name
             self._members.add(name, key)
             self.presence.joined(name)
 
@@ -203,6 +211,7 @@ class Controller:
         if (node := self._members.node_of.get(key)) is None:
             return
         if isinstance(message, GrantAnswer):
+            self._expectations.forget(node)
             self._granting.answered(node, message)
         elif flaw := nodes.flaw(message):
             log.warning("ignored a report from %s, because %s", node, flaw)
@@ -259,22 +268,24 @@ class Controller:
                         await self.books.changed.wait()
 
     async def _take_report(self, node: str, report: Report) -> None:
-        previous = self.presence.latest(node)
-        is_news = previous is None or nodes.inventory(previous) != nodes.inventory(report)
-        if is_news:
+        is_news = self.presence.latest(node) is None
+        if (inventory := nodes.inventory(report)) != self._inventories.get(node):
             await self._commit(nodes.record_inventory, node, report)
+            self._inventories[node], is_news = inventory, True
         self.presence.heard(node, report)
         self.books.readings.hear(node, report, self._clock())
         if is_news or node in self.books.readings.new_facts:
             self.changes.announce()
             self.books.changed.set()
-        await self._reconcile(node, report)
+        self._granting.listed([*report.leases, *report.parked])
+        if not self._expectations.are_met(node, report):
+            await self._reconcile(node, report)
 
     async def _reconcile(self, node: str, report: Report) -> None:
         """A parked lease that is listed as held is in a report from just before, and changes nothing."""
         listed = {*report.leases, *report.parked}
-        too_new = self._granting.still_new(listed)
-        recorded = await query(nodes.leases_of, node)
+        too_new = self._granting.still_new()
+        recorded = await self._expectations.read(node)
         for lease in listed - recorded.keys():
             await self._send(node, Revoke(lease))
         kept = {lease.id: lease for lease in recorded.values() if lease.state in Lease.KEPT}
@@ -297,5 +308,5 @@ class Controller:
     async def _await_reports(self, names: Collection[str], patience: float) -> None:
         """Gives nodes that have not had the time to report yet that time, rather than call them offline."""
         with self.changes.watch() as watch:
-            while not self.changes.closed and any(self.presence.awaited(name, patience) for name in names):
+            while not self.changes.closed and self.presence.any_awaited(names, patience):
                 await watch.wait(0.1)

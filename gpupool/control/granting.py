@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 
 from gpupool.errors import PoolError
 from gpupool.wire.nodes import REPORT_SECONDS, Grant, GrantAnswer, Resize
@@ -68,12 +68,13 @@ class Granting:
             self._unlisted[answer.lease] = self._clock()
             waiting.set_result(answer)
 
-    def still_new(self, listed: Collection[str]) -> Collection[str]:
-        """The leases whose absence from a report means nothing yet, given those that it does list."""
+    def listed(self, leases: Iterable[str]) -> None:
+        """Once a report has listed a lease, its absence from a later one counts."""
+        for lease in leases:
+            self._unlisted.pop(lease, None)
+
+    def still_new(self) -> Collection[str]:
+        """The leases whose absence from a report means nothing yet."""
         oldest = self._clock() - UNLISTED_SECONDS
-        self._unlisted = {
-            lease: accepted
-            for lease, accepted in self._unlisted.items()
-            if accepted > oldest and lease not in listed
-        }
+        self._unlisted = {lease: accepted for lease, accepted in self._unlisted.items() if accepted > oldest}
         return set(self._unlisted)

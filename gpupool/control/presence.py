@@ -1,7 +1,7 @@
 """Which nodes are online, and their latest readings. These change every second, so they stay in memory."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from gpupool.wire.nodes import Report
 
@@ -13,12 +13,12 @@ Reports = Mapping[str, Report]  # the latest of each node that is online
 class Presence:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._started = clock()
+        self._started = self._last_joined = clock()
         self._joined: dict[str, float] = {}
         self._heard: dict[str, tuple[float, Report]] = {}
 
     def joined(self, node: str) -> None:
-        self._joined[node] = self._clock()
+        self._joined[node] = self._last_joined = self._clock()
 
     def heard(self, node: str, report: Report) -> None:
         self._heard[node] = (self._clock(), report)
@@ -35,9 +35,14 @@ class Presence:
 
     def reports(self) -> Reports:
         """A copy, which is safe to hand to another thread."""
-        return {node: report for node in self._heard if (report := self.latest(node))}
+        now = self._clock()
+        return {node: report for node, (when, report) in self._heard.items() if now - when < OFFLINE_SECONDS}
 
     def awaited(self, node: str, patience: float) -> bool:
         """Whether the node may be silent only because it has just joined, or the server has just started."""
         since = self._joined.get(node, self._started)
         return self.latest(node) is None and self._clock() - since < patience
+
+    def any_awaited(self, nodes: Iterable[str], patience: float) -> bool:
+        is_early = self._clock() - self._last_joined < patience
+        return is_early and any(self.awaited(node, patience) for node in nodes)

@@ -1,7 +1,10 @@
 """Boils agents' reports down to what the scheduler decides on, as they arrive."""
 
-from collections import deque
+from collections import OrderedDict, deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from gpupool.scheduling.gpu import Signs
@@ -9,6 +12,12 @@ from gpupool.wire.nodes import Activity, GpuReport, Library, Report
 
 # A load or a temperature must last this long to fire a rule.
 SUSTAINED_SECONDS = 5.0
+
+# All that a `Card` is made of, and all that `Gauges` are.
+_card_sources = attrgetter(
+    "uuid", "self_test", "capability", "mig", "outsiders", "xid", "ecc_errors", "driver_mismatch"
+)
+_gauge_sources = attrgetter("uuid", "load_percent", "memory_used", "temperature_c")
 
 
 class Card(NamedTuple):
@@ -35,8 +44,24 @@ class NodeReadings:
     cuda: int | None
     libraries: frozenset[Library]
     cards: dict[str, Card]  # by UUID
-    gauges: dict[str, Gauges]
     held: dict[str, int]  # GPU memory, by lease
+    report: Report
+    sustained: list[Report]  # those of the last seconds, once there are enough
+    repeats: int  # how many reports in a row have had these gauges
+
+    @cached_property
+    def gauges(self) -> dict[str, Gauges]:
+        """Worked out on demand, since in a large pool most reports are replaced before anybody looks."""
+        earlier: dict[str, list[GpuReport]] = {}
+        for each in self.sustained:
+            for gpu in each.gpus:
+                earlier.setdefault(gpu.uuid, []).append(gpu)
+        return {gpu.uuid: _gauges(gpu, earlier.get(gpu.uuid, [])) for gpu in self.report.gpus}
+
+    @property
+    def is_steady(self) -> bool:
+        """So that another such report changes nothing."""
+        return 0 < len(self.sustained) <= self.repeats
 
     def has_the_facts_of(self, other: "NodeReadings") -> bool:
         return (self.cuda, self.libraries, self.cards) == (other.cuda, other.libraries, other.cards)
@@ -53,7 +78,7 @@ class Readings:
         self.of_node: dict[str, NodeReadings] = {}
         self.activity: dict[str, Activity] = {}  # by lease
         self.new_facts: set[str] = set()
-        self.new_gauges: deque[str] = deque()
+        self._new_gauges: OrderedDict[str, None] = OrderedDict()  # the longest unread first
         self._recent: dict[str, deque[tuple[float, Report]]] = {}
 
     def hear(self, node: str, report: Report, now: float) -> None:
@@ -66,25 +91,32 @@ class Readings:
             recent.popleft()
         has_lasted = now - recent[0][0] >= SUSTAINED_SECONDS or len(recent) == recent.maxlen
         former = self.of_node.get(node)
-        latest = self.of_node[node] = _digest(report, [each for _, each in recent if has_lasted])
+        latest = self.of_node[node] = _digest(report, [each for _, each in recent if has_lasted], former)
         if former is None or not former.has_the_facts_of(latest):
             self.new_facts.add(node)
-        elif (former.gauges, former.held) != (latest.gauges, latest.held) and node not in self.new_gauges:
-            self.new_gauges.append(node)
+        elif not (former.is_steady and latest.is_steady and latest.repeats > 1):
+            self._new_gauges[node] = None
+
+    def take_new_gauges(self, at_most: int) -> list[str]:
+        """Nodes whose gauges may have changed since they were last taken."""
+        return [self._new_gauges.popitem(last=False)[0] for _ in range(min(len(self._new_gauges), at_most))]
 
 
-def _digest(report: Report, recent: list[Report]) -> NodeReadings:
-    earlier: dict[str, list[GpuReport]] = {}
-    for each in recent:
-        for gpu in each.gpus:
-            earlier.setdefault(gpu.uuid, []).append(gpu)
-    return NodeReadings(
-        report.cuda,
-        frozenset(library for held in report.library_sets for library in held.libraries),
-        {gpu.uuid: _card(gpu) for gpu in report.gpus},
-        {gpu.uuid: _gauges(gpu, earlier.get(gpu.uuid, [])) for gpu in report.gpus},
-        {lease: activity.memory for lease, activity in report.activity.items()},
+def _digest(report: Report, sustained: list[Report], former: NodeReadings | None) -> NodeReadings:
+    held = {lease: activity.memory for lease, activity in report.activity.items()}
+    if former and former.report.library_sets == report.library_sets and _agree(_card_sources, former, report):
+        libraries, cards = former.libraries, former.cards
+    else:
+        libraries = frozenset(library for each in report.library_sets for library in each.libraries)
+        cards = {gpu.uuid: _card(gpu) for gpu in report.gpus}
+    repeats = (
+        former.repeats if former and former.held == held and _agree(_gauge_sources, former, report) else 0
     )
+    return NodeReadings(report.cuda, libraries, cards, held, report, sustained, repeats + 1)
+
+
+def _agree(sources: Callable[[GpuReport], object], former: NodeReadings, report: Report) -> bool:
+    return list(map(sources, former.report.gpus)) == list(map(sources, report.gpus))
 
 
 def _card(gpu: GpuReport) -> Card:

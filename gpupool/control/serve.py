@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import os
+import resource
 import signal
 import sys
 
@@ -32,6 +33,7 @@ def _serve(options: argparse.Namespace) -> None:
         raise PoolError(f"there is no port after {options.port} for the agents. Give one with --agent-port.")
     if options.public_url:
         os.environ["GPUPOOL_PUBLIC_URL"] = options.public_url
+    _allow_many_connections()
     with http_socket(options.host, options.port) as listener:
         set_up_django()
         prepare_database()
@@ -40,6 +42,12 @@ def _serve(options: argparse.Namespace) -> None:
 
         ready = server.prepare_ready_line(url_of(listener, options.host), options.sign_in)
         asyncio.run(server.serve(listener, agent_port, ready))
+
+
+def _allow_many_connections() -> None:
+    """Each agent and each waiting wrapper takes a descriptor, and the usual soft limit is 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _parse_arguments() -> argparse.Namespace:

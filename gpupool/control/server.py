@@ -1,5 +1,6 @@
 """Runs uvicorn and the controller in one event loop."""
 
+import gc
 import socket
 from contextlib import closing
 
@@ -15,6 +16,8 @@ from gpupool.control.controller import Controller
 from gpupool.control.database import kept_connections
 from gpupool.control.listening import cannot_listen
 from gpupool.control.members import Members
+
+_OBJECTS_A_COLLECTION = 50_000
 
 
 def prepare_ready_line(own_url: str, sign_in: bool) -> str:
@@ -33,6 +36,7 @@ def prepare_ready_line(own_url: str, sign_in: bool) -> str:
 async def serve(listener: socket.socket, agent_port: int, ready_line: str) -> None:
     address = listener.getsockname()[0]
     secret_key = state_files.read_or_make("controller-key", lambda: zmq.curve_keypair()[1].decode())
+    _collect_garbage_seldom()
     members = Members()
     with kept_connections(), closing(CurveLink(secret_key, members)) as link:
         controller = Controller(link, members)
@@ -44,6 +48,12 @@ async def serve(listener: socket.socket, agent_port: int, ready_line: str) -> No
             raise cannot_listen(address, agent_port, error.errno, "--agent-port") from None
         lifespan.install(controller)
         await _Server(ready_line).serve([listener])
+
+
+def _collect_garbage_seldom() -> None:
+    """Reports are kept for seconds and hold no cycles, yet by default they cause full passes all the time."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
 
 
 class _Server(uvicorn.Server):

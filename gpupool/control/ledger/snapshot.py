@@ -25,7 +25,7 @@ from gpupool.scheduling.rules.situation import Placed
 from gpupool.wire import rules
 
 _HOURS_SECONDS = 10
-_GAUGES_AT_ONCE = 128  # nodes
+_GAUGES_A_SECOND = 128  # nodes
 _MOST_NAMED = 500  # in one query
 
 
@@ -56,6 +56,7 @@ class Snapshot:
         self._people: People | None = None
         self._stale = Effects(changed_rules=True)
         self._is_loaded = False
+        self._gauges_at = clock()
 
     def note(self, effects: Effects) -> None:
         self._stale.changed_sessions |= effects.changed_sessions
@@ -72,9 +73,9 @@ class Snapshot:
             self.pool.remove(node)
             self._rows.pop(node, None)
         touched |= {node for node, was in self.pool.nodes.items() if was != (node in online)}
-        new_facts, new_gauges = self.readings.new_facts, self.readings.new_gauges
+        new_facts = self.readings.new_facts
         touched |= {new_facts.pop() for _ in range(len(new_facts))}
-        touched |= {new_gauges.popleft() for _ in range(min(len(new_gauges), _GAUGES_AT_ONCE))}
+        touched.update(self.readings.take_new_gauges(self._gauges_due(len(joined))))
         for node in sorted(touched.intersection(joined)):
             readings = self.readings.of_node.get(node)
             self.pool.put(node, [self._describe(row, readings) for row in self._rows[node]], node in online)
@@ -141,6 +142,15 @@ class Snapshot:
                 claims = tuple(taking.claim for taking in inner if taking.gpu == rows[placed.lease])
                 size = placed.claim.memory or gpu.memory_total
                 yield replace(gpu, memory_total=size, claims=claims, memory_free=None, outsiders=0)
+
+    def _gauges_due(self, nodes: int) -> int:
+        """How many nodes' may be taken now. In a large pool that goes by time, however much is decided."""
+        if nodes <= _GAUGES_A_SECOND:
+            return _GAUGES_A_SECOND
+        since = max(self._gauges_at, self._clock() - 1)
+        due = int((self._clock() - since) * _GAUGES_A_SECOND)
+        self._gauges_at = since + due / _GAUGES_A_SECOND
+        return due
 
     def _read_sessions(self, changed: set[str]) -> set[str]:
         """Returns the nodes whose leases may have changed."""

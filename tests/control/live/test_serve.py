@@ -1,3 +1,4 @@
+import resource
 import signal
 import socket
 import subprocess
@@ -82,3 +83,14 @@ def test_it_stops_cleanly_with_a_long_poll_and_a_websocket_open(own_server, new_
             assert wait([poll], timeout=0.2).not_done
             assert own_server.stop(stop) == (0, "", "")
         assert poll.result() == []
+
+
+def test_the_server_is_not_held_to_the_soft_limit_on_open_files(tmp_path):
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most // 2, most))
+    try:
+        server = Server(tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (usual, most))
+    with closing(server):
+        assert resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE) == (most, most)
