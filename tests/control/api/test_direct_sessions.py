@@ -4,7 +4,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from gpupool.control import views
 from gpupool.control.ledger.snapshot import rule_of
-from gpupool.control.models import Lease, Rule, Session
+from gpupool.control.models import Lease, Move, Rule, Session
 from gpupool.wire.api import MoveView, VgpuView
 from gpupool.wire.nodes import GpuReport
 from gpupool.wire.rules import GoHome
@@ -77,7 +77,8 @@ def test_sessions_and_moves_stored_by_earlier_versions_carry_on():
     assert list(Session.objects.values_list("name", "command", "direct")) == [("train", ["train"], False)]
     view = views.session("s", views.Progress({}, {}, {}))
     assert (view.state, view.vgpus) == ("moving", [VgpuView("away", "away:0", local=False)])
-    assert view.moves == [MoveView("m", 0, "away:0", "home:0", "running", None, 7, None, "move", "preparing")]
+    fields = ("m", 0, "away:0", "home:0", "running", None, 7, None, "move", "preparing")
+    assert view.moves == [MoveView(*fields, created_at=Move.objects.get().created_at)]
     assert [rule_of(row) for row in Rule.objects.all()] == [GoHome(name="go-home")]
     assert (view.details[0].pinned, view.gpus) == (True, 1)
     assert Lease.objects.exclude(used_from=None).get().used_from == view.started_at == view.created_at

@@ -75,7 +75,9 @@ def test_it_waits_for_room_through_a_restart_and_for_ever(pool, owner, other, pa
     assert move["reason"] == "node1:0 is leased exclusively, node2:0 is leased exclusively"
     pool.restart()
     pool.age_moves(86_400)
-    assert owner.move(move["id"]) == move
+    aged = owner.move(move["id"])
+    assert aged.pop("created_at") < move.pop("created_at")
+    assert aged == move
     ok(other.post(f"sessions/{blockers['node2']}/end", state="finished"))
     pool.tick()
     pool.tick()

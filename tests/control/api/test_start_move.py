@@ -1,6 +1,7 @@
 import pytest
 from django.contrib.auth.models import User
 
+from gpupool.control.models import Move
 from gpupool.wire.api import SessionEnd
 from gpupool.wire.nodes import GpuReport
 from tests.control.api.harness import GIB, ok, refused
@@ -22,6 +23,7 @@ def test_a_move_leases_its_destination_and_waits(request, owner, session, node1,
         "phase": "preparing",
         "cancel_requested": False,
         "rule": None,
+        "created_at": Move.objects.get().created_at.isoformat().replace("+00:00", "Z"),
         **dict.fromkeys(["bytes_total", "rate", "estimated_pause_ms", "duration_ms"]),
     }
     [grant] = node1.leases.values()
