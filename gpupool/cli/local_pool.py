@@ -49,13 +49,13 @@ class LocalPool:
         self.cpu = cpu
         self._grace = grace
         self._agent_options = agent_options
-        self._folder = home() / "up"
+        self.folder = home() / "up"
         self._server: Service | None = None
         self._agents: dict[str, Service] = {}
         self._failures: dict[str, str] = {}
 
     def start(self, port: int) -> None:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
         for name in ("server", *self.nodes):
             self._log(name).unlink(missing_ok=True)
         self._ready = self._start_server(port, ["--sign-in"])
@@ -64,10 +64,11 @@ class LocalPool:
         self._start_agents(self.nodes)
         self.gpus = self._wait_for_gpus()
 
-    def supervise(self) -> None:
+    def supervise(self, meanwhile: Callable[[], None] = lambda: None) -> None:
         """Starts again whichever part dies, as a service manager would. Sessions carry on meanwhile."""
         while True:
             time.sleep(0.2)
+            meanwhile()
             if self._server and not self._server.alive():
                 self._restart(
                     self._server, partial(self._start_server, urlsplit(self.api.url).port or 80, [])
@@ -95,7 +96,7 @@ class LocalPool:
         stop_all([self._server] if self._server else [])
 
     def _log(self, name: str) -> Path:
-        return self._folder / f"{name}.log"
+        return self.folder / f"{name}.log"
 
     def _start_server(self, port: int, options: list[str]) -> ServerReady:
         options = ["--agent-port", "0", *options]
@@ -107,11 +108,11 @@ class LocalPool:
     def _start_agents(self, nodes: list[str]) -> None:
         for node in nodes:
             # Only node1 listens where clients look for their own machine's agent.
-            socket = home() / "agent.sock" if node == self.nodes[0] else self._folder / node / "agent.sock"
+            socket = home() / "agent.sock" if node == self.nodes[0] else self.folder / node / "agent.sock"
             command = [
                 *("gpupool_agent", "--server", self.api.url, "--name", node),
                 *("--listen", LOOPBACK, "--advertise", LOOPBACK, "--port", "0"),
-                *("--state", str(self._folder / node), "--socket", str(socket)),
+                *("--state", str(self.folder / node), "--socket", str(socket)),
                 *("--grace", f"{self._grace:f}", "--stop-sessions-on-exit"),
                 *(["--cpu"] if self.cpu else []),
                 *self._agent_options.get(node, ()),
@@ -134,14 +135,14 @@ class LocalPool:
             if {gpu.node for gpu in ours} == set(self.nodes):
                 return ours
             time.sleep(0.02)
-        raise PoolError(
-            f"the nodes' GPUs were not listed within {START_SECONDS} s. See {self._folder}/*.log."
-        )
+        raise PoolError(f"the nodes' GPUs were not listed within {START_SECONDS} s. See {self.folder}/*.log.")
 
     def summary(self) -> str:
         count = f"{len(self.nodes)} nodes" if len(self.nodes) > 1 else "1 node"
         if self.cpu:
             each = len(self.gpus) // len(self.nodes)
+            if any(sum(gpu.node == node for gpu in self.gpus) != each for node in self.nodes):
+                return f"A pool of {count} is up on this machine, with {len(self.gpus)} CPU devices in all."
             devices = f"{each} CPU devices" if each > 1 else "a CPU device"
             return f"A pool of {count} is up on this machine, with {devices} for each."
         names = ", ".join(gpu.name for gpu in self.gpus if gpu.node == self.nodes[0])

@@ -1,4 +1,4 @@
-"""The server and agents as children of a command, which they never outlive."""
+"""The server, the agents and the demo's jobs as children of a command, which they never outlive."""
 
 import ctypes
 import os
@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -53,6 +53,7 @@ class Service:
         log: Path | None,
         orphan_signal: signal.Signals,
         environment: dict[str, str],
+        stdin: int = subprocess.DEVNULL,
     ) -> None:
         self.title = title
         self.log = log
@@ -67,7 +68,7 @@ class Service:
             self._process = subprocess.Popen(
                 # -P: a folder named gpupool or django where the user happens to stand is not code.
                 [sys.executable, "-P", "-m", *command],
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 env=os.environ | environment,
@@ -112,7 +113,7 @@ class Service:
             self._process.stdout.close()
 
 
-def stop_all(services: list[Service]) -> None:
+def stop_all(services: Sequence[Service]) -> None:
     for service in services:
         service.ask_to_stop()
     deadline = time.monotonic() + STOP_SECONDS
