@@ -1,63 +1,65 @@
-// The frame around the views: who is signed in, and whether what they show is live.
+// The whole page: the desk, the taskbar, and what floats above them.
 
-import { csrfToken } from "./api";
-import { Badge } from "./components/Badge";
-import { connection, receivedAt, user } from "./store";
-import { GpusView } from "./views/GpusView";
-import { SessionsView } from "./views/SessionsView";
+import { Unplug } from "lucide-preact";
+import { useEffect } from "preact/hooks";
 
-const CONNECTION = {
-  connecting: { tone: "neutral", label: "Connecting" },
-  live: { tone: "good", label: "Live" },
-  lost: { tone: "bad", label: "Disconnected" },
-} as const;
+import { DragLabel } from "./actions/DragLabel";
+import { Dialogs } from "./components/dialogs";
+import { Toasts } from "./components/toasts";
+import { Desk } from "./desk/Desk";
+import { isRestored } from "./desk/layout";
+import { isSearching, Search } from "./desk/Search";
+import { Taskbar } from "./desk/Taskbar";
+import { cycle } from "./desk/windows";
+import { connection, isLive, user } from "./pool/store";
 
 export function App() {
-  const { tone, label } = CONNECTION[connection.value];
-  return (
-    <>
-      <header class="top-bar">
+  useEffect(() => {
+    addEventListener("keydown", onShortcut);
+    return () => removeEventListener("keydown", onShortcut);
+  }, []);
+
+  if (!user.value || !isRestored.value) {
+    return (
+      <main class="starting" aria-live="polite">
         <h1 class="brand">
-          <img src="/static/panel/icon.svg" alt="" width={24} height={24} />
+          <img src="/static/panel/icon.svg" alt="" width={28} height={28} />
           gpupool
         </h1>
-        <span role="status">
-          <Badge tone={tone} dot>
-            {label}
-          </Badge>
-        </span>
-        <Account />
-      </header>
-      <main class="page">
-        {connection.value === "lost" && <LostConnection />}
-        {user.value && (
-          <div class={connection.value === "live" ? "views" : "views stale"}>
-            <SessionsView />
-            <GpusView />
-          </div>
-        )}
+        <p class="muted">
+          {connection.value === "lost" ? "The server's websocket does not answer. Trying again…" : "Connecting…"}
+        </p>
       </main>
-    </>
+    );
+  }
+  return (
+    <div class={isLive.value ? "screen" : "screen stale"}>
+      <main>
+        <h1 class="unseen">gpupool</h1>
+        <Desk />
+        <Toasts />
+      </main>
+      {!isLive.value && (
+        <p class="lost" role="alert">
+          <Unplug size={16} />
+          <span>
+            <strong>The connection to the server is lost.</strong> What you see is out of date. Reconnecting…
+          </span>
+        </p>
+      )}
+      <Taskbar />
+      {isSearching.value && <Search />}
+      <Dialogs />
+      <DragLabel />
+    </div>
   );
 }
 
-function Account() {
-  return (
-    <form class="account" method="post" action="/sign-out">
-      <span>{user.value?.username}</span>
-      {user.value && user.value.role !== "user" && <Badge>{user.value.role}</Badge>}
-      <input type="hidden" name="csrfmiddlewaretoken" value={csrfToken()} />
-      <button>Sign out</button>
-    </form>
-  );
-}
-
-function LostConnection() {
-  const since = receivedAt.value?.toLocaleTimeString();
-  return (
-    <p class="notice bad" role="alert">
-      <strong>The connection to the server is lost.</strong> Reconnecting…
-      {since && ` What you see is from ${since}.`}
-    </p>
-  );
+function onShortcut(event: KeyboardEvent): void {
+  if (document.querySelector("dialog.form[open]")) return;
+  // A password manager's made-up events have no key.
+  if ((event.ctrlKey || event.metaKey) && /^k$/i.test(event.key)) isSearching.value = !isSearching.value;
+  else if (event.key === "F6" && !isSearching.value) cycle(event.shiftKey ? -1 : 1);
+  else return;
+  event.preventDefault();
 }

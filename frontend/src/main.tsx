@@ -1,12 +1,20 @@
+import "uplot/dist/uPlot.min.css";
+import "./styles/theme.css";
+import "./styles/controls.css";
+import "./styles/pages.css";
+import "./styles/desk.css";
+import "./styles/overlays.css";
+import "./styles/contents.css";
+import "./styles/map.css";
+
 import { render } from "preact";
 
 import { App } from "./App";
-import { connect } from "./socket";
-import "./styles/theme.css";
-import "./styles/frame.css";
-import "./styles/gpus.css";
-import "./styles/sessions.css";
+import { followAddress } from "./desk/address";
+import { restoreLayout } from "./desk/layout";
+import { connect } from "./pool/socket";
 
+connect();
+void restoreLayout().then(followAddress);
 const root = document.getElementById("panel");
 if (root) render(<App />, root);
-connect();

@@ -8,8 +8,8 @@ from django.utils.decorators import async_only_middleware
 Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
 
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 _SERVER_FAULT = "the server failed on this request. Try again; its log has the cause."

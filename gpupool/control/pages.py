@@ -5,7 +5,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.contrib.auth import login
-from django.contrib.auth.decorators import login_required
+from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -21,8 +21,10 @@ _STATIC_ROOT = Path(__file__).parent / "static"
 @require_safe
 @never_cache
 @ensure_csrf_cookie
-@login_required(redirect_field_name=None)
 def panel(request: HttpRequest) -> HttpResponse:
+    if not request.user.is_authenticated:
+        # A link to a window leads there after the sign-in.
+        return redirect_to_login(request.get_full_path()) if request.GET else redirect("sign-in")
     return render(request, "control/panel.html", {"built": (_STATIC_ROOT / "panel/panel.js").exists()})
 
 
