@@ -89,9 +89,8 @@ class CurveLink:
             await self._socket.send_multipart([route, msgspec.json.encode(message)])
 
     async def _frames(self) -> AsyncIterator[list[zmq.Frame]]:
-        plain = zmq.Socket.shadow(
-            self._socket.underlying
-        )  # a future for each would cost more than its report
+        # A future for each message would cost more than its report.
+        plain: zmq.Socket[bytes] = zmq.Socket.shadow(self._socket.underlying)
         while True:
             await self._socket.poll()
             with suppress(zmq.Again):

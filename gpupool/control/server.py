@@ -2,6 +2,7 @@
 
 import gc
 import socket
+import sys
 from contextlib import closing
 
 import msgspec
@@ -17,7 +18,9 @@ from gpupool.control.database import kept_connections
 from gpupool.control.listening import cannot_listen
 from gpupool.control.members import Members
 
-_OBJECTS_A_COLLECTION = 50_000
+_OBJECTS_A_COLLECTION = 250_000
+# The loop lets go of the interpreter at each system call. By default, a busy thread then keeps it for 5 ms.
+_SWITCH_SECONDS = 0.001
 
 
 def prepare_ready_line(own_url: str, sign_in: bool) -> str:
@@ -37,6 +40,7 @@ async def serve(listener: socket.socket, agent_port: int, ready_line: str) -> No
     address = listener.getsockname()[0]
     secret_key = state_files.read_or_make("controller-key", lambda: zmq.curve_keypair()[1].decode())
     _collect_garbage_seldom()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     members = Members()
     with kept_connections(), closing(CurveLink(secret_key, members)) as link:
         controller = Controller(link, members)

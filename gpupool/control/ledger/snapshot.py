@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from operator import attrgetter
 
 import msgspec
@@ -227,7 +228,8 @@ class Snapshot:
 
     def _describe(self, row: Gpu, readings: NodeReadings | None) -> scheduling.Gpu:
         takings = self._takings.get(row.id, {}).values()
-        gpu = scheduling.Gpu(
+        stored = partial(
+            scheduling.Gpu,
             row.node_id,
             row.index,
             row.name,
@@ -239,13 +241,12 @@ class Snapshot:
             withdrawn=row.withdrawn or None,
         )
         if readings is None or row.uuid not in readings.cards:
-            return gpu
+            return stored()
         card, gauges = readings.cards[row.uuid], readings.gauges[row.uuid]
         used = (gauges.memory_used or 0) + sum(taking.arriving for taking in takings)
         users = [*takings, *self._within.get(row.id, {}).values()]
         held = {each: max(readings.held.get(each.lease, 0), each.arriving) for each in users}
-        return replace(
-            gpu,
+        return stored(
             load_percent=gauges.load_percent,
             fault=card.fault,
             libraries=readings.libraries,

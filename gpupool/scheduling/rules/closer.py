@@ -43,7 +43,7 @@ def _remote(situation: Situation, with_room_at_home: bool, spare_pinned: bool) -
     remote = [
         each
         for each in hopeful
-        if situation.is_free_to_move(each) and situation.is_guest(each) and not (spare_pinned and each.pinned)
+        if situation.is_guest(each) and not (spare_pinned and each.pinned) and situation.is_free_to_move(each)
     ]
     return sorted(
         remote, key=lambda each: (-situation.activity_of(each).network_share, each.started_at, each.vgpu)

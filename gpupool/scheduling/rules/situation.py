@@ -34,6 +34,10 @@ class Placed:
     failed_at: tuple[float, ...] = ()  # the moves and parks that have failed since the last that was done
     pause_seconds: float | None = None  # as its latest move measured it
 
+    @cached_property
+    def node(self) -> str:
+        return self.gpu.rpartition(":")[0]
+
 
 @dataclass(frozen=True)
 class Action:
@@ -77,7 +81,7 @@ class Situation:
         return placed.movable and not (placed.moving or placed.confined) and self.is_online(placed)
 
     def is_guest(self, placed: Placed) -> bool:
-        return self.gpu_of(placed).node != placed.request.home
+        return placed.node != placed.request.home
 
     @cached_property
     def on_gpu(self) -> dict[str, list[Placed]]:
@@ -97,7 +101,8 @@ class Situation:
             gpus: Iterable[Gpu] = self.pool.fitting(request.filter, placed.claim)
         else:
             own = self.pool.at(node) if node in self.pool.nodes_with_room else ()
-            gpus = (gpu for gpu in own if gpu.fits(placed.claim) and not request.filter.objection(gpu.kind))
+            alike = (gpu for gpu in own if gpu.model == source.model)  # first, since it is quick to tell
+            gpus = (gpu for gpu in alike if gpu.fits(placed.claim) and not request.filter.objection(gpu.kind))
         for gpu in gpus:
             if (
                 gpu.model == source.model
