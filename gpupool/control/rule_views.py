@@ -26,7 +26,7 @@ def tried(action: Action) -> ActionView:
 
 def logged(rows: QuerySet[RuleAction], most: int) -> list[ActionView]:
     """The latest, oldest first."""
-    return [_logged(row) for row in reversed(rows.select_related("move").order_by("-id")[:most])]
+    return [_logged(row) for row in reversed(rows.select_related("move", "session").order_by("-id")[:most])]
 
 
 def _logged(row: RuleAction) -> ActionView:
@@ -48,4 +48,5 @@ def _logged(row: RuleAction) -> ActionView:
         at=row.at,
         id=row.id,
         move=row.move_id,
+        session_name=row.session.name if row.session else None,
     )

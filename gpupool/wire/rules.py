@@ -87,3 +87,4 @@ class ActionView(Struct):
     at: datetime | None = None
     id: int | None = None
     move: str | None = None
+    session_name: str | None = None  # in the log

@@ -112,7 +112,8 @@ function optionsFor(format: (value: number) => string, point: (index: number | n
     axes: [
       {
         ...axis,
-        size: 18,
+        size: 20,
+        gap: 7,
         space: 52,
         incrs: TIME_STEPS,
         grid: { show: false },

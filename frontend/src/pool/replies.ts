@@ -30,6 +30,7 @@ export interface RuleAction {
   rule: string;
   deed: "move" | "park" | "withdraw";
   session: string | null;
+  session_name: string | null;
   gpu: string;
   destination: string | null;
   reason: string;

@@ -1,18 +1,18 @@
 import { useSignal } from "@preact/signals";
 
 import { Choice, Filter } from "../../components/Choice";
-import { count } from "../../format";
+import { opening } from "../../components/links";
+import { byName } from "../../format";
 import { nodeList } from "../../pool/hardware";
 import { mayAct } from "../../pool/store";
 import { openMoves } from "../../pool/work";
 import { NoNodes } from "../nodes/NoNodes";
-import { OpenMove } from "../sessions/MoveLine";
+import { shareDone } from "../sessions/MoveLine";
 import { Cards } from "./Cards";
 import { LOAD_STEPS } from "./looks";
 import { Overview } from "./Overview";
 
 const MANY_NODES = 60;
-const MOST_MOVES = 2;
 
 export function PoolMap() {
   const query = useSignal("");
@@ -25,41 +25,50 @@ export function PoolMap() {
         <Filter label="Filter the map" query={query} />
         {mayAct.value && <span class="muted hint end">Drag a session onto a GPU to move it</span>}
       </div>
-      <div class="map-frame">
-        {view.value === "cards" ? <Cards query={query} /> : <Overview query={query} />}
+      <div class="map-frame">{view.value === "cards" ? <Cards query={query} /> : <Overview query={query} />}</div>
+      <div class="map-foot">
+        <Legend isOverview={view.value === "overview"} />
         <MovesUnderWay />
-      </div>
-      <div class="legend">
-        <span>
-          Idle
-          {LOAD_STEPS.map((step) => (
-            <i key={step} class={step} />
-          ))}
-          Full load
-        </span>
-        <span>
-          <i class="withdrawn" /> Out of service
-        </span>
-        <span>
-          <i class={view.value === "cards" ? "fault" : "fault solid"} /> Offline or faulty
-        </span>
-        <span>
-          <i class="line" /> Remote, by traffic
-        </span>
       </div>
     </>
   );
 }
 
+function Legend({ isOverview }: { isOverview: boolean }) {
+  return (
+    <div class="legend">
+      <span>
+        Idle
+        {LOAD_STEPS.map((step) => (
+          <i key={step} class={step} />
+        ))}
+        Full load
+      </span>
+      <span>
+        <i class="line" /> Remote, by traffic
+      </span>
+      <span>
+        <i class="withdrawn" /> Out of service
+      </span>
+      <span>
+        <i class={isOverview ? "fault solid" : "fault"} /> Offline or faulty
+      </span>
+    </div>
+  );
+}
+
+/** The latest, in one line that covers none of the map. */
 function MovesUnderWay() {
   const all = openMoves.value.filter(({ move }) => move.phase !== "queued");
-  if (all.length === 0) return null;
+  const [latest] = all.toSorted((a, b) => byName(b.move.created_at ?? "", a.move.created_at ?? ""));
+  if (!latest) return null;
+  const { session, move } = latest;
   return (
-    <ul class="lines map-moves" aria-label="Moves under way">
-      {all.slice(0, MOST_MOVES).map(({ session, move }) => (
-        <OpenMove key={move.id} session={session} move={move} />
-      ))}
-      {all.length > MOST_MOVES && <li class="muted">and {count(all.length - MOST_MOVES, "other")}</li>}
-    </ul>
+    <a class="map-move" {...opening("events")}>
+      <strong class="cut">{session.name}</strong>
+      {move.destination ? `to ${move.destination}` : "to disk"}
+      <progress aria-label="Progress" max={1} value={shareDone(move)} />
+      {all.length > 1 && `and ${all.length - 1} more`}
+    </a>
   );
 }

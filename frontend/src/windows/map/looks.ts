@@ -14,8 +14,8 @@ export function shadeOf(gpu: Gpu, load: number | null): string {
   return `load-${least && Math.max(least, Math.ceil((load ?? 0) / 25))}`;
 }
 
-/** In pixels: 1 up to a KiB a second, and one more for each sixteenfold. */
+/** In pixels: 1 up to 16 KiB a second, and one more for each sixteenfold. */
 export function weightOf(traffic: number): number {
-  const weight = 1 + Math.log2(Math.max(1, traffic / 1024)) / 4;
-  return Math.min(7, Math.round(2 * weight) / 2);
+  const weight = 1 + Math.log2(Math.max(1, traffic / 2 ** 14)) / 4;
+  return Math.min(6, Math.round(2 * weight) / 2);
 }

@@ -38,7 +38,7 @@ export function ServiceActions({ place, slots }: Props) {
       )}
       {!isAllOut && (
         <Action icon={Ban} disabled={isOffline} run={() => askToWithdraw(place)}>
-          Out of service
+          Take out of service
         </Action>
       )}
       {(!isAllOut || gpus.some(isInUse)) && (

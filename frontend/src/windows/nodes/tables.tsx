@@ -26,12 +26,12 @@ function readingColumns<Row>(slots: (row: Row) => Slot[]): Column<Row>[] {
       return <Meter share={value && value / most(row)}>{known(value, format)}</Meter>;
     };
   return [
-    { title: "Load", cell: meter("load", formatPercent, () => 100), sort: reading("load"), width: 104, spare: 1 },
+    { title: "Load", cell: meter("load", formatPercent, () => 100), sort: reading("load"), width: 124, spare: 1 },
     {
       title: "Memory",
       cell: meter("memory", formatSize, (row) => memoryOf(slots(row))),
       sort: reading("memory"),
-      width: 132,
+      width: 136,
       spare: 2,
     },
     figure("vGPUs", "leases", String, 4),

@@ -32,14 +32,16 @@ export function ActionList({ actions, empty }: { actions: RuleAction[]; empty: s
               {session !== null && (
                 <>
                   <strong>
-                    <WindowLink to={`session/${session}`}>{sessions.rows.get(session)?.name ?? session}</WindowLink>
+                    <WindowLink to={`session/${session}`}>
+                      {action.session_name ?? sessions.rows.get(session)?.name}
+                    </WindowLink>
                   </strong>{" "}
                   from{" "}
                 </>
               )}
               <PlaceLink place={gpu} />
               {destination !== null && ` to ${destination}`}
-              <small class="muted sentence">{detail === null ? reason : `${reason}; ${detail}`}</small>
+              <small class="muted below">{detail === null ? reason : `${reason}; ${detail}`}</small>
             </span>
             {at !== null && (
               <span class="muted end">

@@ -50,7 +50,7 @@ const COLUMNS: Column<Waiter>[] = [
         <strong class="cut">
           <WindowLink to={`session/${session.id}`}>{session.name}</WindowLink>
         </strong>
-        <small class="muted cut" title={reason}>
+        <small class="muted two-lines" title={reason}>
           <Prose text={reason} />
         </small>
       </>
@@ -132,7 +132,7 @@ export function Queue() {
         rows={filtered(all, query.value, ({ session, reason }) => `${session.name} ${session.user} ${reason}`)}
         columns={mayAct.value ? [...COLUMNS, ACTIONS] : COLUMNS}
         keyOf={({ session, resume }) => resume?.id ?? session.id}
-        rowHeight={48}
+        rowHeight={60}
         empty={<p class="empty">No session matches.</p>}
       />
     </>

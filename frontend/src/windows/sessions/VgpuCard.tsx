@@ -27,7 +27,7 @@ export function VgpuCard({ session, place, number }: { session: Session; place: 
   const isAway = awayFromHome(session).includes(number);
   const isBusy = move !== undefined;
   const facts = [
-    !place.parked && rates && `Holds ${formatSize(rates.memory)}`,
+    !place.parked && rates && `holds ${formatSize(rates.memory)}`,
     detail?.memory && `limit ${formatSize(detail.memory)}`,
     rates && rates.idleSeconds >= IDLE_SECONDS && `idle for ${formatDuration(rates.idleSeconds)}`,
     detail?.reason && `placed here: ${detail.reason}`,
@@ -58,14 +58,19 @@ export function VgpuCard({ session, place, number }: { session: Session; place: 
               Move
             </Action>
             {isAway && (
-              <Action icon={House} look="primary" disabled={isBusy} run={() => askToMove(session, number, HOME)}>
+              <Action
+                icon={House}
+                look={detail?.never_home ? undefined : "primary"}
+                disabled={isBusy}
+                run={() => askToMove(session, number, HOME)}
+              >
                 Move home
               </Action>
             )}
           </span>
         )}
       </div>
-      <p class="muted sentence">{facts.filter(Boolean).join(" · ")}</p>
+      <p class="muted">{facts.filter(Boolean).join(" · ")}</p>
       {move && (
         <ul class="lines">
           <OpenMove move={move} />
