@@ -48,7 +48,7 @@ export function App() {
         </p>
       )}
       <Taskbar />
-      {isSearching.value && <Search />}
+      <Search />
       <Dialogs />
       <DragLabel />
     </div>

@@ -9,6 +9,7 @@ from playwright.sync_api import Page, expect
 from tools.chromium import chromium
 
 PATIENCE_MS = 30_000
+SCREEN = {"width": 1440, "height": 900}
 
 
 @contextmanager
@@ -16,7 +17,7 @@ def open_page(**page_options) -> Iterator[Page]:
     """Fails if the page throws an exception, or tries something that its content security policy forbids."""
     expect.set_options(timeout=PATIENCE_MS)
     with chromium() as browser:
-        tab = browser.new_page(**page_options)
+        tab = browser.new_page(**{"viewport": SCREEN, **page_options})
         tab.set_default_timeout(PATIENCE_MS)
         faults = []
         tab.on("pageerror", lambda error: faults.append(error.message))

@@ -10,6 +10,9 @@ from playwright.sync_api import Browser, Locator, Page
 
 from benchmarks.panel.crowd import Crowd
 
+# Chromium is busy with a new window of its own for a while, which is no part of the panel.
+NEW_WINDOW_MS = 2000
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -27,6 +30,7 @@ class Bench:
             context.request.put(f"{self.crowd.url}/api/me/layout", data={"layout": None}, headers=bearer)
             page = context.new_page()
             page.on("pageerror", lambda error: faults.append(error.message))
+            page.wait_for_timeout(NEW_WINDOW_MS)
             yield page
         if faults:
             sys.exit(f"gpupool: the panel failed: {faults[0]}")

@@ -15,7 +15,8 @@ ROUNDS = 40
 
 _WATCH = """(element, text) => {
   window.shownAt = new Promise((resolve) => {
-    const look = () => requestAnimationFrame(element.textContent.includes(text) ? () => resolve(Date.now()) : look);
+    const done = () => resolve(Date.now());
+    const look = () => requestAnimationFrame(element.textContent.includes(text) ? done : look);
     look();
   });
 }"""

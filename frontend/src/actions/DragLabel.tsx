@@ -46,5 +46,8 @@ function verdict(): [tone: string, text: string] {
   const obstacle = obstacleAt(known, gpu);
   return obstacle
     ? ["bad", obstacle]
-    : ["busy", `To ${gpu}, with a pause of about ${formatPause(known.pauses_ms[gpu] ?? 0)}`];
+    : [
+        "busy",
+        `${gpu === known.home ? "Home to" : "To"} ${gpu}, with a pause of about ${formatPause(known.pauses_ms[gpu] ?? 0)}`,
+      ];
 }

@@ -4,12 +4,11 @@ import { batch, computed, signal } from "@preact/signals";
 
 import { follow } from "../components/gesture";
 import { toast } from "../components/toasts";
-import { get, reasonOf } from "../pool/api";
 import type { Destinations } from "../pool/replies";
 import { isLive, mayAct } from "../pool/store";
 import type { Session } from "../pool/types";
 import { isMovable } from "../pool/work";
-import { askToMove, destinationsRoute, obstacleAt } from "./moving";
+import { askToMove, destinationsOf, obstacleAt } from "./moving";
 
 const SCROLL_REACH = 36;
 const SCROLL_STEP = 12;
@@ -41,10 +40,7 @@ export function dragVgpu(press: PointerEvent, session: Session, vgpu: number): v
   const mine = { session, vgpu };
 
   async function findDestinations() {
-    const found = await get<Destinations>(destinationsRoute(session.id, vgpu)).catch((error: unknown) => ({
-      ...{ pauses_ms: {}, obstacles: {}, measured: false, home: null, home_obstacle: null },
-      refusal: reasonOf(error),
-    }));
+    const found = await destinationsOf(session, vgpu);
     if (dragged.value === mine) destinations.value = found;
   }
 
@@ -71,7 +67,7 @@ export function dragVgpu(press: PointerEvent, session: Session, vgpu: number): v
       if (isAbandoned || gpu === null) return;
       const obstacle = known && obstacleAt(known, gpu);
       if (obstacle) toast("bad", obstacle, "Not moved");
-      else askToMove(session, vgpu, gpu);
+      else void askToMove(session, vgpu, gpu);
     },
   });
 }

@@ -8,15 +8,14 @@ import { Badge } from "../components/Badge";
 import { Filter } from "../components/Choice";
 import { ask } from "../components/dialogs";
 import { Amount, amountIn, textIn } from "../components/fields";
-import { Loaded, Notice, Prose } from "../components/Notice";
+import { Notice, Prose } from "../components/Notice";
 import { toast } from "../components/toasts";
 import { count, filtered, formatPause } from "../format";
-import { post, Refusal, route } from "../pool/api";
+import { get, post, reasonOf, Refusal, route } from "../pool/api";
 import { nodeOf, slotList } from "../pool/hardware";
 import type { Destinations } from "../pool/replies";
 import { sessions } from "../pool/store";
 import type { Move, Session } from "../pool/types";
-import { useListing } from "../pool/useListing";
 import { isOpen } from "../pool/work";
 
 export const HOME = "local";
@@ -32,10 +31,16 @@ export function destinationsRoute(session: string, vgpu: number): string {
   return route`destinations?session=${session}&vgpu=${vgpu}`;
 }
 
+export function destinationsOf(session: Session, vgpu: number): Promise<Destinations> {
+  const nowhere = { pauses_ms: {}, obstacles: {}, measured: false, home: null, home_obstacle: null };
+  return get<Destinations>(destinationsRoute(session.id, vgpu)).catch((error: unknown) => ({
+    ...nowhere,
+    refusal: reasonOf(error),
+  }));
+}
+
 export function obstacleAt(known: Destinations, gpu: string): string | undefined {
-  return (
-    known.refusal ?? (gpu in known.pauses_ms ? undefined : (known.obstacles[gpu] ?? `${gpu} has only just joined`))
-  );
+  return known.refusal ?? (gpu in known.pauses_ms ? undefined : (known.obstacles[gpu] ?? `${gpu} is not in service`));
 }
 
 export function nameOfVgpu(session: Session, vgpu: number): string {
@@ -43,10 +48,28 @@ export function nameOfVgpu(session: Session, vgpu: number): string {
 }
 
 /** To a GPU, to HOME, or with neither to one that the user is to choose. */
-export function askToMove(session: Session, vgpu: number, to?: string): void {
+export async function askToMove(session: Session, vgpu: number, to?: string): Promise<void> {
+  // First, so that nothing can be confirmed before its pause is shown.
+  const known = await destinationsOf(session, vgpu);
+  if (known.refusal !== null) {
+    toast("bad", known.refusal, "Not moved");
+    return;
+  }
   ask({
     title: `Move ${nameOfVgpu(session, vgpu)}${to === HOME ? " home" : ""}?`,
-    body: <Body session={session} vgpu={vgpu} to={to} />,
+    body: (
+      <>
+        {to === undefined ? (
+          <Picker session={session} vgpu={vgpu} known={known} />
+        ) : (
+          <Forecast session={session} vgpu={vgpu} known={known} gpu={to === HOME ? known.home : to} />
+        )}
+        <details>
+          <summary>Limit the pause</summary>
+          <Amount name="max_pause_ms" label="Give up if it would be longer than" unit="ms" min={1} blank="No limit" />
+        </details>
+      </>
+    ),
     verb: "Move",
     async submit(form) {
       const place = to ?? textIn(form, "to");
@@ -71,29 +94,8 @@ function tellOutcome({ id, name }: Session, started: Move): void {
   });
 }
 
-function Body({ session, vgpu, to }: { session: Session; vgpu: number; to?: string }) {
-  const listing = useListing<Destinations>(destinationsRoute(session.id, vgpu));
-  return (
-    <>
-      <Loaded listing={listing}>
-        {(known) =>
-          to === undefined && known.refusal === null ? (
-            <Picker session={session} vgpu={vgpu} known={known} />
-          ) : (
-            <Forecast session={session} vgpu={vgpu} known={known} gpu={to === HOME ? known.home : (to ?? null)} />
-          )
-        }
-      </Loaded>
-      <details>
-        <summary>Limit the pause</summary>
-        <Amount name="max_pause_ms" label="Give up if it would be longer than" unit="ms" min={1} blank="No limit" />
-      </details>
-    </>
-  );
-}
-
 function Forecast({ session, vgpu, known, gpu }: Props & { gpu: string | null }) {
-  const obstacle = gpu === null ? (known.refusal ?? known.home_obstacle) : obstacleAt(known, gpu);
+  const obstacle = gpu === null ? known.home_obstacle : obstacleAt(known, gpu);
   if (obstacle || gpu === null) {
     return (
       <Notice tone="warn">
@@ -149,7 +151,12 @@ function Picker({ session, known }: Props) {
   return (
     <>
       <Filter label="Filter GPUs" query={query} />
-      <div class="picker" role="radiogroup" aria-label="Destination" tabIndex={-1}>
+      <div
+        class="picker"
+        role="radiogroup"
+        aria-label="Destination"
+        tabIndex={found[0] && found[0].id in known.pauses_ms ? undefined : 0}
+      >
         {found.slice(0, MOST_OFFERED).map(({ id, state }) => {
           const obstacle = obstacleAt(known, id);
           return (

@@ -3,7 +3,7 @@
 import type { Signal } from "@preact/signals";
 import { ArrowDown, ArrowUp } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 
 import { byName } from "../format";
 import { scrollTo, useRoving } from "./useRoving";
@@ -47,7 +47,13 @@ export function DataTable<Row>({ label, rows, columns, keyOf, empty, rowHeight =
   const { top, width, height } = useViewport(scroller);
   const [order, setOrder] = useState<Order>();
   const sortKey = columns.find(({ title }) => title === order?.title)?.sort;
-  const all = sortKey && order ? sorted(rows, sortKey, order.isReversed) : rows;
+  // No row slips from under the pointer: while that is on the rows, they keep their order.
+  const [held, hold] = useState<Map<string, number>>();
+  const all = held
+    ? sorted(rows, (row) => held.get(keyOf(row)), true)
+    : sortKey && order
+      ? sorted(rows, sortKey, order.isReversed)
+      : rows;
   const shown = fitting(columns, width - (selection ? TICK_WIDTH : 0));
   const length = Math.ceil(height / rowHeight) + 2 * SPARE_ROWS;
   const first = Math.max(0, Math.min(Math.floor(top / rowHeight) - SPARE_ROWS, all.length - length));
@@ -58,6 +64,13 @@ export function DataTable<Row>({ label, rows, columns, keyOf, empty, rowHeight =
     reveal: (index) => scrollTo(scroller.current, index * rowHeight, (index + 1) * rowHeight + HEAD_HEIGHT),
   });
 
+  // A filter or a key may change what is asked for while the pointer rests.
+  useEffect(() => {
+    const letGo = () => hold(undefined);
+    addEventListener("keydown", letGo);
+    return () => removeEventListener("keydown", letGo);
+  }, []);
+
   function tick(some: Row[], isTicked: boolean) {
     const keys = new Set(selection?.keys.value);
     for (const row of some) keys[isTicked ? "add" : "delete"](keyOf(row));
@@ -65,7 +78,8 @@ export function DataTable<Row>({ label, rows, columns, keyOf, empty, rowHeight =
   }
 
   function tickBox(some: Row[], name: string) {
-    const ticked = some.filter((row) => selection?.keys.value.has(keyOf(row))).length;
+    const keys = selection?.keys.value;
+    const ticked = keys?.size ? some.filter((row) => keys.has(keyOf(row))).length : 0;
     return (
       <input
         type="checkbox"
@@ -92,7 +106,10 @@ export function DataTable<Row>({ label, rows, columns, keyOf, empty, rowHeight =
                 ))}
               </tr>
             </thead>
-            <tbody>
+            <tbody
+              onPointerMove={() => held ?? hold(new Map(all.map((row, place) => [keyOf(row), place])))}
+              onPointerLeave={() => hold(undefined)}
+            >
               <tr aria-hidden="true" style={{ height: `${first * rowHeight}px` }} />
               {inSight.map((row, offset) => (
                 <tr

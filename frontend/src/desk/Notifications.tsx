@@ -1,32 +1,36 @@
 // The events that deserve attention: counted on the bell, and shown for a moment as they come.
 
-import { computed, useSignalEffect } from "@preact/signals";
 import { Bell } from "lucide-preact";
-import { useRef } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 
 import { EventList } from "../components/EventList";
 import { closeOnUse } from "../components/popovers";
 import { toast } from "../components/toasts";
-import { events } from "../pool/store";
+import { events, user } from "../pool/store";
+import type { PoolEvent } from "../pool/types";
+import { useEvents } from "../pool/useEvents";
 import { seenEvent } from "./layout";
 import { open } from "./windows";
 
 const LISTED = 30;
 
-const notable = computed(() => events.value.filter(({ level }) => level === "warning" || level === "error"));
+/** How another user's program ended is no news for an operator, unless the pool lost it. */
+function isNotable({ level, subject, user: owner }: PoolEvent): boolean {
+  return level === "error" || subject !== "session" || owner === user.value?.username;
+}
 
 export function Notifications() {
-  const unread = notable.value.filter(({ id }) => id > seenEvent.value).length;
+  const notable = useEvents("problems").all.filter(isNotable);
+  const unread = notable.filter(({ id }) => id > seenEvent.value).length;
   const announced = useRef(events.peek()[0]?.id ?? 0);
+  const [newest] = notable;
 
-  useSignalEffect(() => {
-    const fresh = notable.value.filter(({ id }) => id > announced.current);
-    const [newest] = fresh;
-    if (!newest) return;
+  useEffect(() => {
+    const fresh = notable.filter(({ id }) => id > announced.current).length;
+    if (!newest || fresh === 0) return;
     announced.current = newest.id;
-    const more = fresh.length > 1 ? ` (and ${fresh.length - 1} more)` : "";
-    toast(newest.level === "error" ? "bad" : "warn", newest.text + more);
-  });
+    toast(newest.level === "error" ? "bad" : "warn", newest.text + (fresh > 1 ? ` (and ${fresh - 1} more)` : ""));
+  }, [newest?.id]);
 
   return (
     <>
@@ -41,7 +45,7 @@ export function Notifications() {
         role="group"
         aria-label="Notifications"
         onClick={closeOnUse}
-        onToggle={() => (seenEvent.value = Math.max(seenEvent.value, notable.value[0]?.id ?? 0))}
+        onToggle={() => (seenEvent.value = Math.max(seenEvent.value, newest?.id ?? 0))}
       >
         <div class="row">
           <h2>Notifications</h2>
@@ -49,7 +53,7 @@ export function Notifications() {
             All events
           </button>
         </div>
-        <EventList events={notable.value.slice(0, LISTED)} empty="Nothing needs your attention." />
+        <EventList events={notable.slice(0, LISTED)} empty="Nothing needs your attention." />
       </div>
     </>
   );

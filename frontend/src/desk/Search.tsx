@@ -6,7 +6,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 
 import { Modal } from "../components/Modal";
 import { matcher } from "../format";
-import { modelsOf, nodeList, slotList } from "../pool/hardware";
+import { labelsOf, modelsOf, nodeList, slotList } from "../pool/hardware";
 import type { Account } from "../pool/replies";
 import { useListing } from "../pool/useListing";
 import { sessionList, wordsOf } from "../pool/work";
@@ -33,7 +33,7 @@ function find(query: string, accounts: Account[]): Hit[] {
     nodeList.value.map((node) => ({
       id: `node/${node.name}`,
       name: node.name,
-      detail: [modelsOf(node), ...node.labels, ...node.reported_labels].join(" · "),
+      detail: [modelsOf(node), ...labelsOf(node)].join(" · "),
     })),
     accounts.map(({ username, role, groups }) => ({
       id: `user/${username}`,
@@ -58,9 +58,14 @@ function find(query: string, accounts: Account[]): Hit[] {
 }
 
 export function Search() {
+  // Read beforehand, so that the hits do not change between the typing and Enter.
+  const accounts = useListing<Account[]>("users", { topic: "people" }).data;
+  return isSearching.value && <Palette accounts={accounts} />;
+}
+
+function Palette({ accounts }: { accounts?: Account[] }) {
   const [query, setQuery] = useState("");
   const [chosen, setChosen] = useState(0);
-  const accounts = useListing<Account[]>("users").data;
   // Not live, or Enter could open another hit than the one that was seen.
   const hits = useMemo(() => find(query, accounts ?? []), [query, accounts]);
   const close = () => (isSearching.value = false);

@@ -22,14 +22,12 @@ export function Taskbar() {
         <span class="roomy">gpupool</span>
       </button>
       <Launcher />
-      <button
-        class="search"
-        aria-label="Search"
-        aria-keyshortcuts="Control+K"
-        onClick={() => (isSearching.value = true)}
-      >
+      <button class="search" aria-keyshortcuts="Control+K" onClick={() => (isSearching.value = true)}>
         <SearchIcon size={15} />
-        <span class="roomy">Search</span>
+        <span class="unseen">Search</span>
+        <span class="roomy" aria-hidden="true">
+          Search
+        </span>
         <kbd class="roomy" aria-hidden="true">
           Ctrl K
         </kbd>

@@ -6,10 +6,6 @@ import { byName } from "../format";
 import { nodes, readings } from "./store";
 import type { Gpu, PoolNode } from "./types";
 
-export interface NamedNode extends PoolNode {
-  name: string;
-}
-
 /** A GPU, and where its readings are. */
 export interface Slot {
   node: string;
@@ -17,15 +13,35 @@ export interface Slot {
   gpu: Gpu;
 }
 
+export interface NamedNode extends PoolNode {
+  name: string;
+  slots: Slot[];
+}
+
 export type Readings = Record<"load" | "memory" | "temperature" | "power" | "leases" | "traffic", number | null>;
 
-export const nodeList = computed<NamedNode[]>(() =>
-  Array.from(nodes.rows, ([name, node]) => ({ name, ...node })).sort((a, b) => byName(a.name, b.name)),
-);
-export const slotList = computed(() => nodeList.value.flatMap((node) => slotsOf(node.name, node)));
+const nodeNames = computed(() => [...nodes.keys].sort(byName));
+export const nodeList = computed(() => {
+  const all = nodes.rows;
+  return nodeNames.value.map((name) => named(name, all.get(name) as PoolNode));
+});
+export const slotList = computed(() => ([] as Slot[]).concat(...nodeList.value.map((node) => node.slots)));
 
-export function slotsOf(name: string, node = nodes.rows.get(name)): Slot[] {
-  return node?.gpus.map((gpu, position) => ({ node: name, position, gpu })) ?? [];
+// A few nodes change at a time, so the rest are not made again.
+const namedNodes = new WeakMap<PoolNode, NamedNode>();
+
+function named(name: string, node: PoolNode): NamedNode {
+  let found = namedNodes.get(node);
+  if (!found) {
+    found = { ...node, name, slots: node.gpus.map((gpu, position) => ({ node: name, position, gpu })) };
+    namedNodes.set(node, found);
+  }
+  return found;
+}
+
+export function findNode(name: string): NamedNode | undefined {
+  const node = nodes.rows.get(name);
+  return node && named(name, node);
 }
 
 export function nodeOf(place: string): string {
@@ -34,7 +50,7 @@ export function nodeOf(place: string): string {
 
 /** Of a node, or the one that NODE:INDEX names. */
 export function slotsAt(place: string): Slot[] {
-  return slotsOf(nodeOf(place)).filter((slot) => place === slot.node || place === slot.gpu.id);
+  return (findNode(nodeOf(place))?.slots ?? []).filter((slot) => place === slot.node || place === slot.gpu.id);
 }
 
 export function loadOf(slot: Slot): number | null {
@@ -45,15 +61,14 @@ export function loadOf(slot: Slot): number | null {
 export function readingsOf(slots: Slot[]): Readings {
   const all = readings.rows;
   const sum: Readings = { load: null, memory: null, temperature: null, power: null, leases: null, traffic: null };
-  // Under `gpupool up` several nodes list one card, which counts once.
-  const sharedCards = new Set<string>();
+  const isCounted = cardCounter();
   let loads = 0;
   for (const { node, position, gpu } of slots) {
     const packed = all.get(node)?.[position];
     if (!packed) continue;
     sum.leases = add(sum.leases, packed[4]);
     sum.traffic = add(sum.traffic, packed[5]);
-    if (gpu.shared_with && sharedCards.size === sharedCards.add(gpu.uuid).size) continue;
+    if (isCounted(gpu)) continue;
     if (packed[0] !== null) loads += 1;
     sum.load = add(sum.load, packed[0]);
     sum.memory = add(sum.memory, packed[1]);
@@ -69,8 +84,19 @@ function add(sum: number | null, more: number | null): number | null {
 }
 
 export function memoryOf(slots: Slot[]): number {
-  const cards = new Map(slots.map(({ gpu }) => [gpu.uuid, gpu.memory_total]));
-  return [...cards.values()].reduce((sum, size) => sum + size, 0);
+  const isCounted = cardCounter();
+  return slots.reduce((sum, { gpu }) => sum + (isCounted(gpu) ? 0 : gpu.memory_total), 0);
+}
+
+/** Tells whether it has seen a GPU's card before. Under `gpupool up`, several nodes list the same. */
+function cardCounter(): (gpu: Gpu) => boolean {
+  const seen: string[] = [];
+  return ({ shared_with, uuid }) => {
+    if (!shared_with) return false;
+    if (seen.includes(uuid)) return true;
+    seen.push(uuid);
+    return false;
+  };
 }
 
 export function isInUse(gpu: Gpu): boolean {
@@ -83,6 +109,10 @@ export function isOutOfService(gpu: Gpu): boolean {
 
 export function isFaulty(gpu: Gpu): boolean {
   return gpu.self_test?.state === "failed" || Boolean(gpu.xid ?? (gpu.ecc_errors || gpu.driver_mismatch));
+}
+
+export function labelsOf(node: PoolNode): string[] {
+  return [...new Set([...node.labels, ...node.reported_labels])];
 }
 
 export function modelsOf(node: PoolNode): string {

@@ -19,21 +19,38 @@ const KEPT_EVENTS = 500;
 /** Changed in place, since copying thousands of rows twice a second would keep the collector busy. */
 class Table<Row> {
   #rows = new Map<string, Row>();
-  #version = signal(0);
+  // Wrapped anew at each change, since a signal passes on no value that it has had already.
+  #latest = signal({ rows: this.#rows });
+  #membership = signal({ rows: this.#rows });
 
   /** A component that reads this is drawn again when any row changes. */
   get rows(): ReadonlyMap<string, Row> {
-    return this.#version.value ? this.#rows : new Map<string, Row>();
+    return this.#latest.value.rows;
+  }
+
+  /** Another at each change. */
+  get version(): object {
+    return this.#latest.value;
+  }
+
+  /** A component that reads this is drawn again only when a row comes or goes. */
+  get keys(): Iterable<string> {
+    return this.#membership.value.rows.keys();
   }
 
   apply(changes: Rows<Row> | undefined, isWhole: boolean): void {
     if (!changes && !isWhole) return;
-    if (isWhole) this.#rows.clear();
-    for (const [key, row] of Object.entries(changes ?? {})) {
-      if (row === null) this.#rows.delete(key);
-      else this.#rows.set(key, row);
+    const rows = this.#rows;
+    let hasOtherKeys = isWhole;
+    if (isWhole) rows.clear();
+    for (const key in changes) {
+      const row = changes[key];
+      hasOtherKeys ||= !row || !rows.has(key);
+      if (row) rows.set(key, row);
+      else rows.delete(key);
     }
-    this.#version.value += 1;
+    this.#latest.value = { rows };
+    if (hasOtherKeys) this.#membership.value = { rows };
   }
 }
 

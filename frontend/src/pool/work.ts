@@ -1,6 +1,6 @@
 // Sessions in order, with their rates and moves.
 
-import { computed } from "@preact/signals";
+import { computed, untracked } from "@preact/signals";
 
 import { rates, sessions } from "./store";
 import type { Move, Session } from "./types";
@@ -14,13 +14,23 @@ export interface Rates {
   memory: number;
 }
 
+const newestFirst = computed(() => {
+  const keys = [...sessions.keys];
+  const all = untracked(() => sessions.rows);
+  const aged = keys.map((id) => ({ id, at: all.get(id)?.created_at ?? "" }));
+  return aged.sort((a, b) => (a.at < b.at ? 1 : a.at > b.at ? -1 : 0)).map(({ id }) => id);
+});
+
 /** The newest first. */
-export const sessionList = computed(() =>
-  [...sessions.rows.values()].sort((a, b) => (a.created_at < b.created_at ? 1 : a.created_at > b.created_at ? -1 : 0)),
-);
+export const sessionList = computed(() => {
+  const all = sessions.rows;
+  return newestFirst.value.map((id) => all.get(id) as Session);
+});
 
 export const openMoves = computed(() =>
-  sessionList.value.flatMap((session) => session.moves.filter(isOpen).map((move) => ({ session, move }))),
+  sessionList.value
+    .filter(({ moves }) => moves.some(isOpen))
+    .flatMap((session) => session.moves.filter(isOpen).map((move) => ({ session, move }))),
 );
 
 export const sessionCounts = computed(() => {

@@ -1,84 +1,60 @@
 // The moves under way, and what has happened.
 
-import { useComputed, useSignal } from "@preact/signals";
+import { useSignal } from "@preact/signals";
 import { History } from "lucide-preact";
 
 import { Body } from "../components/Body";
 import { Choice, Filter } from "../components/Choice";
 import { EventList } from "../components/EventList";
 import { Section } from "../components/figures";
-import { Empty, Loaded } from "../components/Notice";
+import { Empty, Notice } from "../components/Notice";
 import { filtered } from "../format";
-import { route } from "../pool/api";
-import { events } from "../pool/store";
-import type { PoolEvent } from "../pool/types";
-import { useListing } from "../pool/useListing";
+import { EVENTS_PAGE, type EventSort, useEvents } from "../pool/useEvents";
 import { openMoves } from "../pool/work";
 import { OpenMove } from "./sessions/MoveLine";
 
-const PAGE = 50;
-const OLDER_PAGE = 1000;
-const SHOWN = {
-  all: () => true,
-  move: ({ subject }: PoolEvent) => subject === "move",
-  node: ({ subject }: PoolEvent) => subject === "node",
-  problems: ({ level }: PoolEvent) => level === "warning" || level === "error",
-};
+const LISTED = 50;
 
 export function Events() {
-  const shown = useSignal<keyof typeof SHOWN>("all");
+  const sort = useSignal<EventSort>("all");
   const query = useSignal("");
-  /** Older pages come from the API, and begin before this id. */
   const before = useSignal<number | undefined>(undefined);
-  const older = useListing<PoolEvent[]>(
-    before.value === undefined ? null : route`events?before=${before.value}&limit=${OLDER_PAGE}`,
-  );
-  const isEmpty = useComputed(() => events.value.length === 0).value;
+  const isNow = before.value === undefined;
+  const { all, isWhole, refusal } = useEvents(sort.value, before.value);
+  const found = filtered(all, query.value, ({ text, user, rule }) => `${text} ${user ?? ""} ${rule ?? ""}`);
+  const hasMore = found.length > LISTED || all.length >= EVENTS_PAGE;
+  const none = !isWhole ? "Loading…" : hasMore ? `None of these ${all.length} events matches.` : "No event matches.";
 
   return (
     <>
       <div class="toolbar">
         <Choice
           label="Show"
-          chosen={shown}
+          chosen={sort}
           options={{ all: "All", move: "Moves", node: "Nodes", problems: "Problems" }}
         />
         <Filter label="Filter events" query={query} />
-        {before.value !== undefined && (
+        {!isNow && (
           <button class="end" onClick={() => (before.value = undefined)}>
             Back to now
           </button>
         )}
       </div>
-      {isEmpty ? (
+      {isNow && sort.value === "all" && all.length + openMoves.value.length === 0 ? (
         <Empty icon={History} title="Nothing has happened yet" />
       ) : (
         <Body key={before.value}>
-          {before.value === undefined && <UnderWay query={query.value} />}
-          <Loaded listing={before.value === undefined ? { data: events.value } : older}>
-            {(all) => {
-              const found = filtered(
-                all.filter(SHOWN[shown.value]),
-                query.value,
-                ({ text, user, rule }) => `${text} ${user ?? ""} ${rule ?? ""}`,
-              );
-              const last = (found.length > PAGE ? found[PAGE - 1] : all.at(-1))?.id ?? 0;
-              const mayHaveMore = found.length > PAGE || all.length >= (before.value === undefined ? PAGE : OLDER_PAGE);
-              return (
-                <>
-                  <EventList
-                    events={found.slice(0, PAGE)}
-                    empty={mayHaveMore ? `None of these ${all.length} events matches.` : "No event matches."}
-                  />
-                  {mayHaveMore && (
-                    <button class="more" onClick={() => (before.value = last)}>
-                      Older events
-                    </button>
-                  )}
-                </>
-              );
-            }}
-          </Loaded>
+          {isNow && (sort.value === "all" || sort.value === "move") && <UnderWay query={query.value} />}
+          <EventList events={found.slice(0, LISTED)} empty={none} />
+          {refusal !== undefined && <Notice>Earlier events are not shown: {refusal}</Notice>}
+          {hasMore && (
+            <button
+              class="more"
+              onClick={() => (before.value = (found.length > LISTED ? found[LISTED - 1] : all.at(-1))?.id)}
+            >
+              Older events
+            </button>
+          )}
         </Body>
       )}
     </>
@@ -95,7 +71,7 @@ function UnderWay({ query }: { query: string }) {
   return (
     <Section title={`Under way: ${all.length}`}>
       <ul class="lines">
-        {all.slice(0, PAGE).map(({ session, move }) => (
+        {all.slice(0, LISTED).map(({ session, move }) => (
           <OpenMove key={move.id} session={session} move={move} />
         ))}
       </ul>

@@ -21,6 +21,7 @@ async def list_events(
     session: str | None = None,
     node: str | None = None,
     subject: Subject | None = None,
+    problems: bool = False,
     before: int | None = None,
     limit: int = 100,
 ) -> HttpResponse:
@@ -31,5 +32,7 @@ async def list_events(
         raise BadRequest("`before` must be an event's id. Give the last one of the page before.")
     rows = event_views.visible(None if access.sees_everything(request.auth) else request.auth.username)
     wanted = {"session": session, "node": node, "subject": subject, "id__lt": before}
+    if problems:
+        rows = rows.filter(level__in=("warning", "error"))
     rows = rows.filter(**{name: value for name, value in wanted.items() if value})
     return reply(await query(event_views.newest, rows, limit))

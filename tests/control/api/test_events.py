@@ -158,6 +158,7 @@ def test_an_outage_is_one_warning(pool, operator, django_assert_max_num_queries)
         call()
     [warning] = [text for level, text in told(operator) if level == "warning"]
     assert warning.startswith("8 nodes went offline: n0, n1")
+    assert told(operator, "problems=true") == [("warning", warning)]
     assert told(operator, "node=n7")[-1] == ("info", "n7 went offline.")
 
 

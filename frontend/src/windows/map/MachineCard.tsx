@@ -9,7 +9,7 @@ import { opening, PlaceLink, UserLink } from "../../components/links";
 import { gpuLook, nodeLook, State } from "../../components/states";
 import { type Box, styleOf } from "../../desk/geometry";
 import { count, formatPercent, formatSize, known } from "../../format";
-import { isInUse, modelsOf, readingsOf, type Slot, slotsOf } from "../../pool/hardware";
+import { isInUse, modelsOf, readingsOf, type Slot } from "../../pool/hardware";
 import { openMoveOf } from "../../pool/work";
 import { shareDone } from "../sessions/MoveLine";
 import { shadeOf } from "./looks";
@@ -37,10 +37,9 @@ export function MachineCard({ card, pointed }: { card: Card; pointed: Pointed })
         </div>
         <small class="muted cut">{node ? modelsOf(node) || "No GPUs" : "From machines that are not nodes"}</small>
       </div>
-      {node &&
-        slotsOf(node.name, node).map((slot) => (
-          <Tile key={slot.gpu.id} slot={slot} box={tileBox(card, slot.position)} pointed={pointed} />
-        ))}
+      {node?.slots.map((slot) => (
+        <Tile key={slot.gpu.id} slot={slot} box={tileBox(card, slot.position)} pointed={pointed} />
+      ))}
       {chips.map((chip, number) => (
         <VgpuChip key={`${chip.session.id}/${chip.vgpu}`} chip={chip} box={chipBox(card, number)} pointed={pointed} />
       ))}
@@ -81,12 +80,12 @@ function Tile({ slot, box, pointed }: { slot: Slot; box: Box; pointed: Pointed }
       class={`tile ${shade} ${drop}`}
       data-gpu={gpu.id}
       style={styleOf(box)}
-      aria-label={label}
       title={label}
       {...opening(`gpu/${gpu.id}`)}
       {...pointing(pointed, gpu.id)}
     >
-      <span class="row">
+      <span class="unseen">{label}</span>
+      <span class="row" aria-hidden="true">
         <small>{gpu.id.split(":")[1]}</small>
         <span class="end leases">
           {gpu.state === "exclusive" ? (
@@ -96,7 +95,9 @@ function Tile({ slot, box, pointed }: { slot: Slot; box: Box; pointed: Pointed }
           )}
         </span>
       </span>
-      <strong class="cut">{isLoaded ? formatPercent(load) : state.replace("out of service", "out")}</strong>
+      <strong class="cut" aria-hidden="true">
+        {isLoaded ? formatPercent(load) : state.replace("out of service", "out")}
+      </strong>
       <span class="memory" style={{ width: `${Math.min(100, (100 * (memory ?? 0)) / gpu.memory_total)}%` }} />
     </a>
   );
@@ -113,7 +114,7 @@ function VgpuChip({ chip: { session, vgpu }, box, pointed }: { chip: Chip; box: 
   function onKeyDown(event: KeyboardEvent) {
     if (!canDrag || !/^m$/i.test(event.key) || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    askToMove(session, vgpu);
+    void askToMove(session, vgpu);
   }
 
   return (
@@ -121,7 +122,6 @@ function VgpuChip({ chip: { session, vgpu }, box, pointed }: { chip: Chip; box: 
       class={`chip ${move ? "moving" : where} ${canDrag ? "draggable" : ""}`}
       data-session={session.id}
       style={{ ...styleOf(box), "--done": `${100 * (move ? shareDone(move) : 0)}%` }}
-      aria-label={label}
       title={label}
       aria-keyshortcuts={canDrag ? "M" : undefined}
       draggable={false}
@@ -131,8 +131,15 @@ function VgpuChip({ chip: { session, vgpu }, box, pointed }: { chip: Chip; box: 
       {...pointing(pointed, session.id)}
     >
       <Icon size={12} />
-      <span class="cut">{session.name}</span>
-      {session.vgpus.length > 1 && <small class="end">{vgpu}</small>}
+      <span class="unseen">{label}</span>
+      <span class="cut" aria-hidden="true">
+        {session.name}
+      </span>
+      {session.vgpus.length > 1 && (
+        <small class="end" aria-hidden="true">
+          {vgpu}
+        </small>
+      )}
     </a>
   );
 }

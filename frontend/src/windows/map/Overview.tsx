@@ -1,9 +1,9 @@
 // The whole pool at a glance: a square for each GPU, on a canvas, since there may be thousands.
 
-import { type Signal, useSignal, useSignalEffect } from "@preact/signals";
+import { type Signal, useSignal } from "@preact/signals";
 import { useEffect, useMemo, useRef } from "preact/hooks";
 
-import { destinations, gpuFinders } from "../../actions/dragging";
+import { destinations, dragged, gpuFinders } from "../../actions/dragging";
 import { gpuLook } from "../../components/states";
 import { useViewport } from "../../components/useViewport";
 import { colour, shade } from "../../desk/theme";
@@ -17,35 +17,36 @@ import { shadeOf, weightOf } from "./looks";
 import { machinesOf } from "./plan";
 
 const LINES_SECONDS = 4;
+const REDRAW_MS = 200;
 
 export function Overview({ query }: { query: Signal<string> }) {
   const scroller = useRef<HTMLDivElement>(null);
   const [squares, lines] = [useRef<HTMLCanvasElement>(null), useRef<HTMLCanvasElement>(null)];
   const { width, height } = useViewport(scroller);
   const pointed = useSignal<Slot | undefined>(undefined);
-  const grid = useSignal<Grid | undefined>(undefined);
   const nodes = useMemo(() => {
     const machines = query.value.trim() ? machinesOf(nodeList.value, sessionList.peek(), query.value) : undefined;
     return machines?.flatMap(({ node }) => node ?? []) ?? nodeList.value;
   }, [nodeList.value, query.value]);
 
+  const grid = useMemo(() => new Grid(nodes, width, height), [nodes, width, height]);
+  const drawn = useRef(grid);
+
   function slotAt(x: number, y: number) {
     const corner = squares.current?.getBoundingClientRect();
-    return corner && grid.peek()?.at(x - corner.left, y - corner.top);
+    return corner && drawn.current.at(x - corner.left, y - corner.top);
   }
 
   useEffect(() => {
-    grid.value = width ? new Grid(nodes, width, height) : undefined;
     if (squares.current) gpuFinders.set(squares.current, (x, y) => slotAt(x, y)?.gpu.id);
-  }, [nodes, width, height]);
+  }, []);
 
-  useSignalEffect(() => {
-    if (grid.value && squares.current) drawSquares(cleared(squares.current, grid.value), grid.value);
-  });
+  useUnhurried(() => {
+    if (width && squares.current) drawSquares(cleared(squares.current, grid), (drawn.current = grid));
+  }, [grid, readings.version, destinations.value, shade.value]);
 
-  useEffect(() => {
-    const laid = grid.peek();
-    if (laid && lines.current) drawLines(cleared(lines.current, laid), laid);
+  useUnhurried(() => {
+    if (width && lines.current) drawLines(cleared(lines.current, grid), grid);
   }, [nodes.length, query.value, width, height, shade.value, Math.floor(now.value / LINES_SECONDS)]);
 
   return (
@@ -68,6 +69,23 @@ export function Overview({ query }: { query: Signal<string> }) {
       <Caption pointed={pointed} />
     </>
   );
+}
+
+/** An effect that runs in a task of its own, and at most a few times a second. */
+function useUnhurried(draw: () => void, causes: unknown[]): void {
+  const state = useRef({ draw, isDue: false, drawnAt: -Infinity }).current;
+  state.draw = draw;
+  useEffect(() => {
+    if (state.isDue) return;
+    state.isDue = true;
+    setTimeout(
+      () => {
+        Object.assign(state, { isDue: false, drawnAt: performance.now() });
+        state.draw();
+      },
+      Math.max(0, state.drawnAt + REDRAW_MS - performance.now()),
+    );
+  }, causes);
 }
 
 function Caption({ pointed: { value: slot } }: { pointed: Signal<Slot | undefined> }) {
@@ -105,6 +123,12 @@ function drawSquares(pen: CanvasRenderingContext2D, grid: Grid): void {
   for (const [look, corners] of byShade) {
     pen.fillStyle = colour(look === "fault" ? "bad" : look);
     for (let at = 0; at < corners.length; at += 2) pen.fillRect(corners[at] ?? 0, corners[at + 1] ?? 0, side, side);
+  }
+  const home = suitable ? grid.nodes.findIndex(({ name }) => name === dragged.peek()?.session.home_node) : -1;
+  if (home >= 0) {
+    const [x, y, last] = [grid.x(home, 0), grid.y(home, 0), (grid.nodes[home]?.gpus.length ?? 1) - 1];
+    Object.assign(pen, { strokeStyle: colour("text"), lineWidth: 2 });
+    pen.strokeRect(x - 2, y - 2, grid.across * grid.side + 3, grid.y(home, last) - y + grid.side + 3);
   }
 }
 

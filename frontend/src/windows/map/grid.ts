@@ -9,7 +9,7 @@ const SIDES = [36, 28, 22, 18, 14, 12, 10, 9, 8, 7, 6, 5];
 export class Grid {
   readonly side: number;
   readonly height: number;
-  #across: number;
+  readonly across: number;
   #block: { width: number; height: number };
   #columns: number;
   #left: number;
@@ -20,7 +20,7 @@ export class Grid {
     room: number,
   ) {
     const most = nodes.reduce((largest, { gpus }) => Math.max(largest, gpus.length), 1);
-    const across = (this.#across = Math.min(most, Math.max(4, Math.ceil(Math.sqrt(most)))));
+    const across = (this.across = Math.min(most, Math.max(4, Math.ceil(Math.sqrt(most)))));
     const options = SIDES.map((side) => {
       const gap = Math.ceil(side / 2);
       const block = { width: across * side + gap, height: Math.ceil(most / across) * side + gap };
@@ -33,12 +33,12 @@ export class Grid {
   }
 
   x(node: number, position: number): number {
-    return this.#left + (node % this.#columns) * this.#block.width + (position % this.#across) * this.side;
+    return this.#left + (node % this.#columns) * this.#block.width + (position % this.across) * this.side;
   }
 
   y(node: number, position: number): number {
     return (
-      MARGIN + Math.floor(node / this.#columns) * this.#block.height + Math.floor(position / this.#across) * this.side
+      MARGIN + Math.floor(node / this.#columns) * this.#block.height + Math.floor(position / this.across) * this.side
     );
   }
 
@@ -49,9 +49,9 @@ export class Grid {
     ];
     const number = row * this.#columns + column;
     const node = column >= 0 && column < this.#columns ? this.nodes[number] : undefined;
-    const right = Math.floor((x - this.x(number, 0)) / this.side);
-    const position = Math.floor((y - this.y(number, 0)) / this.side) * this.#across + right;
-    const gpu = right < this.#across ? node?.gpus[position] : undefined;
-    return node && gpu && { node: node.name, position, gpu };
+    // The gaps count towards the squares before them, which are small enough to miss.
+    const within = (offset: number, squares: number) => Math.min(Math.floor(offset / this.side), squares - 1);
+    const down = within(y - this.y(number, 0), Math.ceil((node?.slots.length ?? 0) / this.across));
+    return node?.slots[down * this.across + within(x - this.x(number, 0), this.across)];
   }
 }

@@ -10,8 +10,8 @@ export function shadeOf(gpu: Gpu, load: number | null): string {
   if (gpu.state === "offline" || isFaulty(gpu)) return "fault";
   if (isOutOfService(gpu) || gpu.state === "mig") return "withdrawn";
   // One that is taken is never shown as idle, whatever its load.
-  const least = gpu.state === "free" && (load ?? 0) < 5 ? 0 : 1;
-  return `load-${least && Math.max(least, Math.ceil((load ?? 0) / 25))}`;
+  const isIdle = gpu.state === "free" && (load ?? 0) < 5;
+  return LOAD_STEPS[isIdle ? 0 : Math.max(1, Math.ceil((load ?? 0) / 25))] ?? "load-4";
 }
 
 /** In pixels: 1 up to 16 KiB a second, and one more for each sixteenfold. */

@@ -3,7 +3,7 @@
 
 import type { Box } from "../../desk/geometry";
 import { byName, matcher } from "../../format";
-import { modelsOf, type NamedNode } from "../../pool/hardware";
+import { labelsOf, modelsOf, type NamedNode } from "../../pool/hardware";
 import type { Session } from "../../pool/types";
 import { wordsOf } from "../../pool/work";
 
@@ -50,8 +50,7 @@ export function machinesOf(nodes: NamedNode[], newestFirst: Session[], query: st
   const wanted = new Set<string>();
   if (query.trim()) {
     for (const node of nodes) {
-      if (matches([node.name, modelsOf(node), ...node.labels, ...node.reported_labels].join(" ")))
-        wanted.add(node.name);
+      if (matches([node.name, modelsOf(node), ...labelsOf(node)].join(" "))) wanted.add(node.name);
     }
   }
   const hosts = new Set<string>();

@@ -8,7 +8,7 @@ import { Choice, Filter } from "../../components/Choice";
 import { gpuLook, nodeLook } from "../../components/states";
 import { open } from "../../desk/windows";
 import { filtered, formatNumber } from "../../format";
-import { gpuCounts, memoryOf, modelsOf, nodeList, poolReadings, slotList } from "../../pool/hardware";
+import { gpuCounts, memoryOf, labelsOf, modelsOf, nodeList, poolReadings, slotList } from "../../pool/hardware";
 import { isOperator } from "../../pool/store";
 import { NoNodes } from "./NoNodes";
 import { type Period, PeriodChoice, ReadingCharts } from "./ReadingCharts";
@@ -40,7 +40,7 @@ export function Hardware() {
       {view.value === "nodes" && (
         <NodeTable
           nodes={filtered(nodeList.value, query.value, (node) =>
-            [node.name, modelsOf(node), nodeLook(node)[0], ...node.labels, ...node.reported_labels].join(" "),
+            [node.name, modelsOf(node), nodeLook(node)[0], ...labelsOf(node)].join(" "),
           )}
         />
       )}

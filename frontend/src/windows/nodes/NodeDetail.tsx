@@ -6,8 +6,8 @@ import { Body } from "../../components/Body";
 import { Action } from "../../components/buttons";
 import { Section } from "../../components/figures";
 import { nodeLook, State } from "../../components/states";
-import { modelsOf, slotsOf } from "../../pool/hardware";
-import { isOperator, nodes } from "../../pool/store";
+import { findNode, modelsOf } from "../../pool/hardware";
+import { isOperator } from "../../pool/store";
 import type { PoolNode } from "../../pool/types";
 import { sessionList } from "../../pool/work";
 import { SomeSessions } from "../sessions/columns";
@@ -15,9 +15,9 @@ import { NoSuchPlace, Occupants, PlaceCharts, ServiceActions, Troubles } from ".
 import { GpuTable } from "./tables";
 
 export function NodeDetail({ subject: name }: { subject: string }) {
-  const node = nodes.rows.get(name);
+  const node = findNode(name);
   if (!node) return <NoSuchPlace place={name} />;
-  const slots = slotsOf(name, node);
+  const slots = node.slots;
   const startedHere = sessionList.value.filter((session) => session.home_node === name);
   return (
     <>

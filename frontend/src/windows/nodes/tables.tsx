@@ -8,7 +8,15 @@ import { Meter } from "../../components/figures";
 import { PlaceLink } from "../../components/links";
 import { gpuLook, nodeLook, State } from "../../components/states";
 import { formatDegrees, formatPercent, formatPower, formatSize, known } from "../../format";
-import { memoryOf, modelsOf, type NamedNode, type Readings, readingsOf, type Slot, slotsOf } from "../../pool/hardware";
+import {
+  memoryOf,
+  labelsOf,
+  modelsOf,
+  type NamedNode,
+  type Readings,
+  readingsOf,
+  type Slot,
+} from "../../pool/hardware";
 
 function readingColumns<Row>(slots: (row: Row) => Slot[]): Column<Row>[] {
   const reading = (name: keyof Readings) => (row: Row) => readingsOf(slots(row))[name];
@@ -68,8 +76,8 @@ const NODE_COLUMNS: Column<NamedNode>[] = [
   },
   { title: "GPUs", cell: (node) => `${node.gpus.length} × ${modelsOf(node) || "none"}`, sort: modelsOf, spare: 3 },
   { title: "State", cell: (node) => <State look={nodeLook(node)} />, sort: (node) => nodeLook(node)[0], width: 124 },
-  ...readingColumns<NamedNode>((node) => slotsOf(node.name, node)),
-  { title: "Labels", cell: (node) => [...new Set([...node.labels, ...node.reported_labels])].join(", "), spare: 7 },
+  ...readingColumns<NamedNode>((node) => node.slots),
+  { title: "Labels", cell: (node) => labelsOf(node).join(", "), spare: 7 },
 ];
 
 export function GpuTable({ slots }: { slots: Slot[] }) {

@@ -67,7 +67,6 @@ export function SessionDetail({ subject: id }: { subject: string }) {
         <Standing session={session} />
         {session.command.length > 0 && <Copyable text={formatCommand(session.command)} what="the command" />}
         <Summary session={session} />
-        {isRunning && !session.direct && !session.is_allocation && <RateCharts rates={ratesOf(session.id)} />}
         {isRunning && (
           <Section title="vGPUs">
             {session.vgpus.map((place, number) => (
@@ -75,6 +74,7 @@ export function SessionDetail({ subject: id }: { subject: string }) {
             ))}
           </Section>
         )}
+        {isRunning && !session.direct && !session.is_allocation && <RateCharts rates={ratesOf(session.id)} />}
         <PastMoves session={session} />
       </Body>
     </>

@@ -73,9 +73,9 @@ function BulkActions({ chosen, clear }: { chosen: Session[]; clear: () => void }
   const awake = chosen.filter((session) => isMovable(session) && session.vgpus.some((vgpu) => !vgpu.parked));
   const parked = chosen.filter(isParked);
 
-  function moveHome() {
+  async function moveHome() {
     const [only] = away;
-    if (only && away.length === 1 && only.vgpus.length === 1) askToMove(only, 0, HOME);
+    if (only && away.length === 1 && only.vgpus.length === 1) await askToMove(only, 0, HOME);
     else askTo(DEEDS.home, away);
   }
 

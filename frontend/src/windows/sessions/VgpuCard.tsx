@@ -82,7 +82,7 @@ export function VgpuCard({ session, place, number }: { session: Session; place: 
 }
 
 function GainAtHome({ session, number, share }: { session: Session; number: number; share?: number }) {
-  const { data } = useListing<Destinations>(destinationsRoute(session.id, number), { everySeconds: 5 });
+  const { data } = useListing<Destinations>(destinationsRoute(session.id, number), { everySeconds: 10 });
   const pause = data?.home ? data.pauses_ms[data.home] : undefined;
   const obstacle = session.details[number]?.never_home ?? data?.home_obstacle ?? data?.refusal;
   return (
