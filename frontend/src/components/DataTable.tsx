@@ -12,7 +12,7 @@ import { useViewport } from "./useViewport";
 const HEAD_HEIGHT = 32;
 const SPARE_ROWS = 3;
 const TICK_WIDTH = 36;
-const LEAST_SHARE = 130;
+const LEAST_SHARE = 110;
 
 export interface Column<Row> {
   title: string;

@@ -1,4 +1,5 @@
 import { Search as SearchIcon } from "lucide-preact";
+import { useEffect, useRef } from "preact/hooks";
 
 import { Badge } from "../components/Badge";
 import { WindowLink } from "../components/links";
@@ -45,8 +46,13 @@ export function Taskbar() {
 }
 
 function Tasks() {
+  const holder = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    holder.current?.querySelector('[aria-pressed="true"]')?.scrollIntoView({ inline: "nearest" });
+  }, [activeId.value]);
+
   return (
-    <div class="tasks" role="group" aria-label="Open windows">
+    <div ref={holder} class="tasks" role="group" aria-label="Open windows">
       {windows.value.map(({ id, minimised }) => {
         const Icon = about(partsOf(id).kind).icon;
         const isActive = id === activeId.value;

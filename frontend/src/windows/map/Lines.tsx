@@ -8,11 +8,6 @@ import { openMoveOf, ratesOf } from "../../pool/work";
 import { weightOf } from "./looks";
 import { type Card, chipBox, type Plan, tileBox } from "./plan";
 
-interface Point {
-  x: number;
-  y: number;
-}
-
 interface Props {
   plan: Plan;
   inSight: Card[];
@@ -34,15 +29,15 @@ export function Lines({ plan, inSight, pointed }: Props) {
       const chip = within(card, chipBox(card, number));
       const isPointed = pointed.value === session.id || pointed.value === place.gpu;
       const key = `${session.id}/${vgpu}`;
-      const gpu = !place.parked && (!place.local || isPointed) && footOf(plan, place.gpu);
+      const gpu = !place.parked && (!place.local || isPointed) && tileOf(plan, place.gpu);
       if (gpu) {
         const weight = weightOf(ratesOf(session.id, vgpu)?.traffic ?? 0);
         const look = `${place.local ? "local" : "remote"} ${isPointed ? "pointed" : ""} ${seen.has(card.key) && seen.has(place.node) ? "" : "far"}`;
-        lines.push(<Line key={key} id={session.id} chip={chip} end={gpu} weight={weight} look={look} />);
+        lines.push(<Line key={key} id={session.id} chip={chip} tile={gpu} weight={weight} look={look} />);
       }
-      const arrival = destination && footOf(plan, destination);
+      const arrival = destination && tileOf(plan, destination);
       if (arrival)
-        lines.push(<Line key={`${key} move`} id={session.id} chip={chip} end={arrival} weight={2.5} look="moving" />);
+        lines.push(<Line key={`${key} move`} id={session.id} chip={chip} tile={arrival} weight={2.5} look="moving" />);
     }
   }
   return (
@@ -56,23 +51,21 @@ function within(card: Card, box: Box): Box {
   return { ...box, x: card.box.x + box.x, y: card.box.y + box.y };
 }
 
-function footOf(plan: Plan, gpu: string): Point | undefined {
+function tileOf(plan: Plan, gpu: string): Box | undefined {
   const card = plan.byKey.get(nodeOf(gpu));
   const position = card?.node?.gpus.findIndex(({ id }) => id === gpu) ?? -1;
-  if (!card || position < 0) return undefined;
-  const tile = within(card, tileBox(card, position));
-  return { x: tile.x + tile.width / 2, y: tile.y + tile.height + 1 };
+  return card && position >= 0 ? within(card, tileBox(card, position)) : undefined;
 }
 
-function Line({ id, chip, end, weight, look }: { id: string; chip: Box; end: Point; weight: number; look: string }) {
+function Line({ id, chip, tile, weight, look }: { id: string; chip: Box; tile: Box; weight: number; look: string }) {
   const start = { x: chip.x + chip.width / 2, y: chip.y + chip.height / 2 };
+  // It reaches the side of the GPU that faces the chip: from below, which is 1, or from above.
+  const side = start.y > tile.y ? 1 : -1;
+  const end = { x: tile.x + tile.width / 2, y: tile.y + tile.height / 2 + side * (tile.height / 2 + 1) };
   const across = end.x - start.x;
-  // It leaves the chip's side, or its top for a GPU right above, and reaches the GPU from below.
-  const isAbove = Math.abs(across) < chip.width && end.y < start.y;
-  const bend = isAbove
-    ? { x: start.x, y: start.y - 24 }
-    : { x: start.x + Math.sign(across || 1) * Math.max(chip.width, Math.abs(across) * 0.6), y: start.y };
-  const dip = isAbove ? 16 : Math.min(70, 24 + Math.abs(across) / 8);
+  const isStraight = Math.abs(across) < chip.width;
+  const bend = isStraight ? { x: start.x, y: start.y - side * 30 } : { x: start.x + across * 0.6, y: start.y };
+  const dip = side * (isStraight ? 20 : Math.min(70, 24 + Math.abs(across) / 8));
   return (
     <g class={look} data-line={id}>
       <path

@@ -14,8 +14,8 @@ export function shadeOf(gpu: Gpu, load: number | null): string {
   return LOAD_STEPS[isIdle ? 0 : Math.max(1, Math.ceil((load ?? 0) / 25))] ?? "load-4";
 }
 
-/** In pixels: 1 up to 16 KiB a second, and one more for each sixteenfold. */
+/** In pixels: 1.5 up to 64 KiB a second, and one more for each sixteenfold. */
 export function weightOf(traffic: number): number {
-  const weight = 1 + Math.log2(Math.max(1, traffic / 2 ** 14)) / 4;
+  const weight = 1.5 + Math.log2(Math.max(1, traffic / 2 ** 16)) / 4;
   return Math.min(6, Math.round(2 * weight) / 2);
 }

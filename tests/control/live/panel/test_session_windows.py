@@ -19,7 +19,7 @@ def test_a_drag_shows_where_a_session_can_go_and_why_not(page, own_server, new_a
     session, lease = placement.id, placement.leases[0].id
     panel = Panel(page, server.sign_in_link())
     line = page.locator(f'.remote[data-line="{session}"] path')
-    expect(line).to_have_attribute("stroke-width", "1")
+    expect(line).to_have_attribute("stroke-width", "1.5")
     away.activity = {lease: Activity(traffic=GIB, memory=10 * GIB)}
     expect(line).to_have_attribute("stroke-width", "5")
     home_tile, *others = (panel.tile(f"{agent.name}:0") for agent in (home, away, taken, other))
