@@ -4,11 +4,14 @@ import os
 import signal
 from contextlib import closing
 
+import msgspec
 import pytest
 
 from gpupool import native
 from gpupool.cli import demo_job, demo_jobs
 from gpupool.wire.api import GpuView, MoveRequest, ParkRequest, ResizeRequest
+from gpupool.wire.feed import Update
+from tests.control.live.harness import Browser
 from tests.support.pool import read_until_link, wait_until
 
 
@@ -40,6 +43,25 @@ def test_they_leave_room_are_replaced_and_end_with_the_demo(home):
     demo.send_signal(signal.SIGINT)
     assert (demo.communicate(timeout=60), demo.returncode) == (("", ""), 0)
     assert not home.processes()
+
+
+@pytest.mark.gpu
+def test_on_a_gpu_the_panel_is_fed_real_readings_and_can_empty_a_node(home):
+    demo = home.start("demo", "--port", 0)
+    _, link = read_until_link(demo)
+    jobs = wait_until(lambda: len(found := busy(home)) == 4 and found, "four jobs", timeout=90)
+    remote = jobs["brake-disc"]["id"]
+    assert home.api.get(f"destinations?session={remote}", dict)["home"] == "node1:0"
+    with Browser(home.api, link).websocket("feed") as feed:
+        snapshot = msgspec.json.decode(feed.recv(20), type=Update)
+    readings = snapshot.readings["node2"][0]
+    assert readings.temperature_c > 0 and readings.power_w > 0 and readings.memory_used > 0
+    assert snapshot.rates[remote][0].traffic > 0
+
+    home.api.tell("gpus/node2/empty", None)
+    wait_until(lambda: home.api.get(f"sessions/{remote}", dict)["vgpus"][0]["local"], "its move", timeout=90)
+    demo.send_signal(signal.SIGINT)
+    assert (demo.wait(60), home.processes()) == (0, [])
 
 
 @pytest.fixture
