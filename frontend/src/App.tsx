@@ -4,7 +4,7 @@ import { Unplug } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 
 import { DragLabel } from "./actions/DragLabel";
-import { Dialogs } from "./components/dialogs";
+import { Dialogs, hasQuestion } from "./components/dialogs";
 import { Toasts } from "./components/toasts";
 import { Desk } from "./desk/Desk";
 import { isRestored } from "./desk/layout";
@@ -16,7 +16,12 @@ import { connection, isLive, user } from "./pool/store";
 export function App() {
   useEffect(() => {
     addEventListener("keydown", onShortcut);
-    return () => removeEventListener("keydown", onShortcut);
+    const watcher = new MutationObserver(catchFocus);
+    watcher.observe(document.body, { childList: true, subtree: true });
+    return () => {
+      removeEventListener("keydown", onShortcut);
+      watcher.disconnect();
+    };
   }, []);
 
   if (!user.value || !isRestored.value) {
@@ -56,10 +61,16 @@ export function App() {
 }
 
 function onShortcut(event: KeyboardEvent): void {
-  if (document.querySelector("dialog.form[open]")) return;
+  if (hasQuestion()) return;
   // A password manager's made-up events have no key.
   if ((event.ctrlKey || event.metaKey) && /^k$/i.test(event.key)) isSearching.value = !isSearching.value;
   else if (event.key === "F6" && !isSearching.value) cycle(event.shiftKey ? -1 : 1);
   else return;
   event.preventDefault();
+}
+
+/** When what had the focus leaves the page, as a killed session's button does, its window takes it. */
+function catchFocus(): void {
+  if (document.activeElement !== document.body || document.querySelector("dialog[open], :popover-open")) return;
+  document.querySelector<HTMLElement>(".window.active")?.focus({ preventScroll: true });
 }

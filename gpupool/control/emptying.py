@@ -47,7 +47,7 @@ class Emptying:
                 task = asyncio.create_task(self._empty(gpu.node), context=Context())
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
-            self._of_node[gpu.node].gpus.add(gpu.id)
+            self._of_node[gpu.node].add(gpu.id)
         self._publish()
         return gpus
 
@@ -55,7 +55,7 @@ class Emptying:
         evacuation, has_failed = self._of_node[node], False
         try:
             while await self._step(node, evacuation):
-                await asyncio.sleep(POLL_SECONDS)
+                pass
         except Exception:
             log.exception("could not go on emptying %s", node)
             has_failed = True
@@ -75,15 +75,19 @@ class Emptying:
     async def _step(self, node: str, evacuation: Evacuation) -> bool:
         """Whether there is more to wait for."""
         gpus, progress = set(evacuation.gpus), self._controller.progress()
-        is_offered, sessions = await query(_concerned, node, gpus, evacuation.sessions, progress)
+        granting, sessions = await query(_concerned, node, gpus, evacuation.sessions, progress)
         self._spare_the_undrained(node, evacuation)
         found = evacuation.look(sessions, self._clock())
-        for occupant in found.turns:
-            self._spare_the_undrained(node, evacuation)  # an agent may have taken seconds over the last
-            if evacuation.concerns(occupant):
-                await self._ask(occupant)
+        # These would be refused for now, and have used up a try. Agents answer within seconds, or never.
+        busy = granting | self._controller.books.snapshot.resizing
+        # One to a look, which is out of date once an agent has been waited for.
+        if turn := next((each for each in found.turns if each.departure.session not in busy), None):
+            await self._ask(turn)
         has_grown = not evacuation.gpus <= gpus
-        return bool(evacuation.gpus) and (is_offered or has_grown or not found.is_over)
+        has_more = bool(evacuation.gpus) and (bool(granting) or has_grown or not found.is_over)
+        if has_more and not turn:
+            await asyncio.sleep(POLL_SECONDS)
+        return has_more
 
     async def _ask(self, occupant: Occupant) -> None:
         session, request = occupant.departure.session, occupant.next_request()
@@ -113,13 +117,14 @@ class Emptying:
 
 def _concerned(
     node: str, gpus: Collection[str], met: Collection[str], progress: views.Progress
-) -> tuple[bool, list[SessionView]]:
-    """Also whether a lease there awaits its agent's answer, which no view shows."""
+) -> tuple[set[str], list[SessionView]]:
+    """Also those of them with a lease that awaits its agent's answer, which no view shows."""
     indexes = [int(gpu.rpartition(":")[2]) for gpu in gpus]
     leases = Lease.objects.filter(gpu__node=node, gpu__index__in=indexes, state__in=Lease.OPEN)
-    is_offered = leases.filter(state=Lease.State.OFFERED).exists()
+    offered = Lease.objects.filter(session__in=leases.values("session"), state=Lease.State.OFFERED)
+    granting = set(offered.values_list("session", flat=True))
     rows = Session.objects.filter(Q(id__in=leases.values("session")) | Q(id__in=met), state__in=Session.LIVE)
-    return is_offered, views.sessions(rows, progress)
+    return granting, views.sessions(rows, progress)
 
 
 def _verdict(

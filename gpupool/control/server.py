@@ -18,7 +18,7 @@ from gpupool.control.database import kept_connections
 from gpupool.control.listening import cannot_listen
 from gpupool.control.members import Members
 
-_OBJECTS_A_COLLECTION = 250_000
+_OBJECTS_A_COLLECTION = 20_000
 # The loop lets go of the interpreter at each system call. By default, a busy thread then keeps it for 5 ms.
 _SWITCH_SECONDS = 0.001
 

@@ -61,7 +61,7 @@ class Round:
 
 class Evacuation:
     def __init__(self, gpus: Iterable[str], stalled_seconds: float) -> None:
-        self.gpus = set(gpus)  # more may be added at any time
+        self.gpus = set(gpus)
         self._stalled_seconds = stalled_seconds
         self._occupants: dict[tuple[str, int], Occupant] = {}
         self._last_change: dict[str, tuple[list[MoveView], float]] = {}  # of each session's open moves
@@ -84,6 +84,15 @@ class Evacuation:
                 found.is_over = False
         return found
 
+    def add(self, gpu: str) -> None:
+        """If it has the GPU already, what could not leave that is tried again."""
+        self.gpus.add(gpu)
+        self._occupants = {
+            key: each
+            for key, each in self._occupants.items()
+            if each.untried or (each.departure.gpu, each.departure.outcome) != (gpu, "stayed")
+        }
+
     def spare(self, gpus: Collection[str]) -> None:
         """What is still on them may stay, and is not counted."""
         self.gpus.difference_update(gpus)
@@ -92,10 +101,6 @@ class Evacuation:
             for key, occupant in self._occupants.items()
             if not (occupant.departure.gpu in gpus and occupant.departure.outcome == "stayed")
         }
-
-    def concerns(self, occupant: Occupant) -> bool:
-        """Not once its GPU is spared."""
-        return self._occupants.get((occupant.departure.session, occupant.departure.vgpu)) is occupant
 
     def departures(self) -> list[Departure]:
         for occupant in self._occupants.values():

@@ -33,11 +33,11 @@ class Panel:
         self.answer(verb)
         expect(self.question).to_have_count(0)
 
-    def search(self, name, title=None) -> Locator:
+    def search(self, name, title=None, hit=None) -> Locator:
         """Opens the best hit, with the keyboard alone."""
         self.page.keyboard.press("Control+k")
         self.page.get_by_role("combobox", name="Search").fill(name)
-        expect(self.page.get_by_role("listbox").get_by_role("option").first).to_contain_text(name)
+        expect(self.page.get_by_role("listbox").get_by_role("option").first).to_contain_text(hit or name)
         self.page.keyboard.press("Enter")
         window = self.window(title or name)
         expect(window).to_be_focused()

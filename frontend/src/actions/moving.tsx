@@ -6,7 +6,7 @@ import { useMemo } from "preact/hooks";
 
 import { Badge } from "../components/Badge";
 import { Filter } from "../components/Choice";
-import { ask } from "../components/dialogs";
+import { ask, hasQuestion } from "../components/dialogs";
 import { Amount, amountIn, textIn } from "../components/fields";
 import { Notice, Prose } from "../components/Notice";
 import { toast } from "../components/toasts";
@@ -51,6 +51,7 @@ export function nameOfVgpu(session: Session, vgpu: number): string {
 export async function askToMove(session: Session, vgpu: number, to?: string): Promise<void> {
   // First, so that nothing can be confirmed before its pause is shown.
   const known = await destinationsOf(session, vgpu);
+  if (hasQuestion()) return; // the user has turned to something else meanwhile
   if (known.refusal !== null) {
     toast("bad", known.refusal, "Not moved");
     return;

@@ -1,7 +1,7 @@
 // The dialogs for accounts and groups.
 
 import { ask } from "../components/dialogs";
-import { Field, Menu, namesIn, textIn } from "../components/fields";
+import { edited, Field, Menu, namesIn, textIn } from "../components/fields";
 import { toast } from "../components/toasts";
 import { post, Refusal, route } from "../pool/api";
 import type { Account, Group } from "../pool/replies";
@@ -79,7 +79,7 @@ export function editAccount(account?: Account): void {
         groups: namesIn(form, "groups"),
         password: textIn(form, "password") || undefined,
       };
-      if (account) return post(route`users/${account.username}/change`, fields);
+      if (account) return post(route`users/${account.username}/change`, edited(fields, account));
       return post("users", { username: textIn(form, "username").trim(), ...fields });
     },
   });

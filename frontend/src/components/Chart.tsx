@@ -93,6 +93,13 @@ function roundedUp(value: number, isBytes: boolean): number {
   return power * ([1, 2, 3, 4, 6, 8].find((step) => step * power >= value) ?? 10);
 }
 
+/** A value between two gaps has no line to show it. */
+function lonePoints(chart: uPlot, series: number): number[] {
+  const values = Array.from<number | null | undefined>(chart.data[series] ?? []);
+  const isKnown = (index: number) => typeof values[index] === "number";
+  return [...values.keys()].filter((index) => isKnown(index) && !isKnown(index - 1) && !isKnown(index + 1));
+}
+
 function optionsFor(format: (value: number) => string, point: (index: number | null) => void): uPlot.Options {
   const axis = { stroke: colour("muted"), font: FONT, ticks: { show: false }, gap: 3 };
   const noDots = { show: false };
@@ -107,7 +114,12 @@ function optionsFor(format: (value: number) => string, point: (index: number | n
     series: [
       {},
       { stroke: colour("chart-peak"), width: 1, points: noDots },
-      { stroke: colour("accent"), fill: colour("chart-fill"), width: 1.5, points: noDots },
+      {
+        stroke: colour("accent"),
+        fill: colour("chart-fill"),
+        width: 1.5,
+        points: { show: false, size: 5, filter: lonePoints },
+      },
     ],
     axes: [
       {

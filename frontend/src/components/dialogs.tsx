@@ -25,6 +25,8 @@ export function ask(question: Question): void {
   current.value = { ...question, key: (asked += 1) };
 }
 
+export const hasQuestion = () => current.peek() !== null;
+
 export function tell(title: string, body: ComponentChildren): void {
   ask({ title, body });
 }

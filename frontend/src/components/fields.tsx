@@ -114,3 +114,11 @@ export function amountIn(form: FormData, name: string): number | null {
 export function namesIn(form: FormData, name: string): string[] {
   return [...new Set(textIn(form, name).split(/[\s,;]+/))].filter(Boolean);
 }
+
+/** Those that differ from what the form began with, so that saving undoes nobody else's change to the rest. */
+export function edited(fields: object, before: object): object {
+  const former = new Map(Object.entries(before));
+  const differs = ([name, value]: [string, unknown]) =>
+    JSON.stringify(value ?? null) !== JSON.stringify(former.get(name) ?? null);
+  return Object.fromEntries(Object.entries(fields).filter(differs));
+}

@@ -8,6 +8,8 @@ import { Modal } from "../components/Modal";
 import { matcher } from "../format";
 import { labelsOf, modelsOf, nodeList, slotList } from "../pool/hardware";
 import type { Account } from "../pool/replies";
+import type { Session } from "../pool/types";
+import { useEnded } from "../pool/useEnded";
 import { useListing } from "../pool/useListing";
 import { sessionList, wordsOf } from "../pool/work";
 import { about, launchable, partsOf } from "./kinds";
@@ -23,6 +25,11 @@ interface Hit {
 }
 
 export const isSearching = signal(false);
+
+function hitOf(session: Session): Hit {
+  const { id, name, user, state } = session;
+  return { id: `session/${id}`, name, detail: `${user} · ${state}`, words: wordsOf(session) };
+}
 
 function find(query: string, accounts: Account[]): Hit[] {
   const windows = launchable().map((id) => ({ id, name: about(id).title, detail: about(id).summary ?? "" }));
@@ -40,12 +47,7 @@ function find(query: string, accounts: Account[]): Hit[] {
       name: username,
       detail: [role, ...groups].join(" · "),
     })),
-    sessionList.value.map((session) => ({
-      id: `session/${session.id}`,
-      name: session.name,
-      detail: `${session.user} · ${session.state}`,
-      words: wordsOf(session),
-    })),
+    sessionList.value.map(hitOf),
     slotList.value.map(({ gpu }) => ({ id: `gpu/${gpu.id}`, name: gpu.id, detail: gpu.name, words: gpu.uuid })),
   ];
   const matches = matcher(typed);
@@ -67,7 +69,9 @@ function Palette({ accounts }: { accounts?: Account[] }) {
   const [query, setQuery] = useState("");
   const [chosen, setChosen] = useState(0);
   // Not live, or Enter could open another hit than the one that was seen.
-  const hits = useMemo(() => find(query, accounts ?? []), [query, accounts]);
+  const present = useMemo(() => find(query, accounts ?? []), [query, accounts]);
+  const ended = useEnded(query.trim() || null, MOST_OF_A_KIND).data?.map(hitOf) ?? [];
+  const hits = [...present, ...ended.filter(({ id }) => !present.some((hit) => hit.id === id))];
   const close = () => (isSearching.value = false);
 
   useEffect(() => {

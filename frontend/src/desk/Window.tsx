@@ -42,7 +42,7 @@ export function Window({ open }: { open: OpenWindow }) {
 
   function onKeyDown(event: KeyboardEvent) {
     if (event.target !== frame.current) return;
-    if (event.key === "Escape") close(id);
+    if (event.key === "Escape" && !event.repeat) close(id);
     else arrangeByKey(event, open);
   }
 

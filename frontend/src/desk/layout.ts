@@ -2,6 +2,7 @@
 
 import { batch, effect, signal } from "@preact/signals";
 
+import { edited } from "../components/fields";
 import { get, request } from "../pool/api";
 import { isLive } from "../pool/store";
 import { type Box, isPhone, SNAPS } from "./geometry";
@@ -49,7 +50,7 @@ export async function restoreLayout(): Promise<void> {
 
 function keepSaved(): void {
   let onDesktop = windows.value;
-  let saved = JSON.stringify(current());
+  let saved = current();
   let saving = Promise.resolve();
   let timer: number | undefined;
 
@@ -59,12 +60,15 @@ function keepSaved(): void {
     return { version: 1, windows: onDesktop, theme: theme.value, seenEvent: seenEvent.value };
   }
 
-  async function save(): Promise<void> {
-    const layout = current();
-    if (JSON.stringify(layout) === saved) return;
+  async function save(isLeaving = false): Promise<void> {
+    const own = current();
+    const changes = edited(own, saved);
+    if (Object.keys(changes).length === 0) return;
     try {
-      await request("PUT", ROUTE, { layout }, true);
-      saved = JSON.stringify(layout);
+      // Another tab may have changed another part, such as the theme. A page that closes cannot wait to see.
+      const stored = isLeaving ? null : (await get<{ layout: object | null }>(ROUTE)).layout;
+      await request("PUT", ROUTE, { layout: { ...own, ...stored, ...changes } }, true);
+      saved = own;
     } catch {
       // It is tried again at the next change, and when the connection is back.
     }
@@ -73,9 +77,9 @@ function keepSaved(): void {
   effect(() => {
     current();
     clearTimeout(timer);
-    if (isLive.value) timer = setTimeout(() => (saving = saving.then(save)), SETTLING_MS);
+    if (isLive.value) timer = setTimeout(() => (saving = saving.then(() => save())), SETTLING_MS);
   });
-  addEventListener("pagehide", () => void save());
+  addEventListener("pagehide", () => void save(true));
 }
 
 /** The server stores any JSON, and another release may have written it. */

@@ -4,9 +4,12 @@ Django cancels a view whose client hangs up. Changes are shielded from that, so 
 """
 
 from asyncio import shield
+from typing import Annotated
 
+from django.db.models import Q
 from django.http import HttpResponse
 from ninja import Router
+from ninja.params.functions import Query
 
 from gpupool.control import access, views
 from gpupool.control.api import bodies, session_tokens
@@ -22,6 +25,9 @@ from gpupool.wire import api
 
 router = Router()
 
+Search = Annotated[str, Query(max_length=200, description="Words, each in its name, id or user's name.")]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most to give.")]
+
 
 @router.get("/sessions")
 @described(gives=list[api.SessionView])
@@ -29,6 +35,18 @@ async def list_sessions(request: UserRequest, all: bool = False) -> HttpResponse
     """Lists the sessions that the caller may see, oldest first; with `all`, also those that have ended."""
     visible = access.visible_sessions(request.auth, ended_too=all)
     return reply(await query(views.sessions, visible, controller().progress()))
+
+
+@router.get("/ended-sessions")
+@described(gives=list[api.SessionView])
+async def list_ended(request: UserRequest, search: Search = "", limit: Limit = 100) -> HttpResponse:
+    """Lists the sessions that ended last, of those that the caller may see, the latest first."""
+    rows = access.visible_sessions(request.auth, ended_too=True).filter(ended_at__isnull=False)
+    for word in search.split():
+        rows = rows.filter(
+            Q(name__icontains=word) | Q(id__icontains=word) | Q(user__username__icontains=word)
+        )
+    return reply(await query(views.sessions, rows.order_by("-ended_at")[:limit], controller().progress()))
 
 
 @router.get("/queue")

@@ -26,6 +26,11 @@ class Migration(migrations.Migration):
                 ("content", models.JSONField()),
             ],
         ),
+        migrations.AlterField(
+            model_name="session",
+            name="ended_at",
+            field=models.DateTimeField(db_index=True, null=True),
+        ),
         migrations.CreateModel(
             name="Event",
             fields=[

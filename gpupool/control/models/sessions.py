@@ -57,7 +57,7 @@ class Session(models.Model):
     started_at = models.DateTimeField(null=True)  # when it got its GPUs
     deadline = models.DateTimeField(null=True)  # of its run time
     killed_at = models.DateTimeField(null=True)  # `reason` says why
-    ended_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True, db_index=True)
 
     # Only `views.with_details` sets these.
     places: list["Lease"]

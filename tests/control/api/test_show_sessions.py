@@ -71,3 +71,18 @@ def test_a_name_means_the_callers_own_live_session(owner, other, operator, sessi
     assert owner.session("job")["id"] == second
     ok(owner.post(f"sessions/{second}/end", state="finished"))
     assert f"session {second} (job) has ended" in refused(owner.get("sessions/job"), 409)
+
+
+def test_ended_sessions_are_listed_latest_first_and_found_by_words(owner, other, operator, node1):
+    first, second, _ = (ok(owner.run(name=name))["id"] for name in ("Train 100%", "test", "train on"))
+    for session in (second, first):
+        owner.end(session)
+
+    def listed(caller, parameters=""):
+        return [each["id"] for each in ok(caller.get(f"ended-sessions?{parameters}"))]
+
+    assert (listed(owner), listed(operator), listed(other)) == ([first, second], [first, second], [])
+    for narrowing in ("limit=1", "search=+OWNER+train", "search=%25", f"search={first}"):
+        assert listed(operator, narrowing) == [first]
+    for wrong in ("limit=0", "limit=1001", f"search={'x' * 201}"):
+        refused(owner.get(f"ended-sessions?{wrong}"), 400)

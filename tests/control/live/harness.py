@@ -151,6 +151,7 @@ class ScriptedAgent:
         self.leases: set[str] = set()
         self.activity: dict[str, Activity] = {}
         self.asked_to_test: list[str] = []
+        self.holds_answers, self.unanswered = False, 0
         self.driver_released = False
         self.local_proof = f"proof of {name}"
         self.public_key, self._secret_key = zmq.curve_keypair()
@@ -208,6 +209,8 @@ class ScriptedAgent:
             elif isinstance(message, Drain):
                 for gpu in self.gpus:
                     gpu.drained |= gpu.uuid in message.gpu_uuids
+            elif isinstance(message, Grant | Resize) and self.holds_answers:
+                self.unanswered += 1  # the server repeats it
             elif isinstance(message, Grant | Resize):
                 self.leases.add(message.lease)
                 link.send(msgspec.json.encode(GrantAnswer(message.lease)))

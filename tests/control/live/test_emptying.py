@@ -1,5 +1,7 @@
 """The server empties GPUs by itself, with the test in the place of the sessions' wrappers."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from msgspec.structs import replace
 
@@ -93,3 +95,49 @@ def test_it_stops_when_all_is_undrained(server, new_node):
     verdict = ("info", f"The emptying of {node.name} stopped, as it was undrained: 0 moved, 0 parked.", None)
     assert verdicts(server, node.name) == [verdict]
     assert [move.state for move in server.session(session).moves] == ["running"]
+
+
+def test_what_is_parked_while_an_agent_is_waited_for_stays_parked(server, new_node):
+    node, spare = new_node(), new_node()
+    first, second = (server.run(node=node.name).id for _ in range(2))
+    spare.holds_answers = True
+    empty(server, node.name)
+    eventually(lambda: spare.unanswered)
+    server.api.tell(f"sessions/{second}/park", api.ParkRequest())
+    finish(server, second, "park")
+    spare.holds_answers = False
+    finish(server, first, "move")
+    assert verdicts(server, node.name)[0][1].endswith("is drained and empty: 1 moved, 1 parked.")
+    assert [move.kind for move in server.session(second).moves] == ["park"]
+
+
+@pytest.mark.parametrize("deed", ["moves", "resize"])
+def test_a_session_that_awaits_an_agents_answer_loses_no_try(server, new_node, deed):
+    node, spare = new_node(), new_node()
+    session = server.run(node=node.name).id
+    asked, request = (
+        (spare, api.MoveRequest(spare.name)) if deed == "moves" else (node, api.ResizeRequest(1 << 30))
+    )
+    asked.holds_answers = True
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(server.api.tell, f"sessions/{session}/{deed}", request)
+        eventually(lambda: asked.unanswered)
+        empty(server, node.name)
+        before = asked.unanswered
+        eventually(lambda: asked.unanswered > before)
+        asked.holds_answers = False
+        answer.result()
+    finish(server, session, "move")
+    assert verdicts(server, node.name)[0][1].endswith("is drained and empty: 1 moved, 0 parked.")
+
+
+def test_asking_again_meanwhile_retries_what_has_stayed(server, new_node):
+    node, _ = new_node(), new_node()
+    stays, slow = (server.run(node=node.name).id for _ in range(2))
+    empty(server, node.name)
+    for kind in ("move", "park"):
+        finish(server, stays, kind, "failed")
+    empty(server, node.name)
+    for session in (stays, slow):
+        finish(server, session, "move")
+    assert verdicts(server, node.name)[0][1].endswith("is drained and empty: 2 moved, 0 parked.")

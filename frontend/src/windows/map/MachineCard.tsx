@@ -10,6 +10,7 @@ import { gpuLook, nodeLook, State } from "../../components/states";
 import { type Box, styleOf } from "../../desk/geometry";
 import { count, formatPercent, formatSize, known } from "../../format";
 import { isInUse, modelsOf, readingsOf, type Slot } from "../../pool/hardware";
+import { seesEverything } from "../../pool/store";
 import { openMoveOf } from "../../pool/work";
 import { shareDone } from "../sessions/MoveLine";
 import { shadeOf } from "./looks";
@@ -54,7 +55,7 @@ export function MachineCard({ card, pointed }: { card: Card; pointed: Pointed })
       )}
       {chips.length === 0 && (
         <small class="no-chips" style={styleOf({ ...chipBox(card, 0), width: card.box.width - 20 })}>
-          No session started here
+          {seesEverything.value ? "No session started here" : "None of yours started here"}
         </small>
       )}
     </div>

@@ -6,7 +6,7 @@ import { useState } from "preact/hooks";
 import { Action } from "../../components/buttons";
 import type { Column } from "../../components/DataTable";
 import { ask } from "../../components/dialogs";
-import { Amount, amountIn, Field, SIZES, textIn, TIMES } from "../../components/fields";
+import { Amount, amountIn, edited, Field, SIZES, textIn, TIMES } from "../../components/fields";
 import { Meter } from "../../components/figures";
 import { formatDuration, formatNumber, formatSize } from "../../format";
 import { post } from "../../pool/api";
@@ -74,7 +74,7 @@ function Holder() {
   return (
     <>
       <Field label="For">
-        <select value={kind} onChange={(event) => setKind(event.currentTarget.value)}>
+        <select value={kind} onInput={(event) => setKind(event.currentTarget.value)}>
           <option value="user">A user</option>
           <option value="group">A group's members together</option>
           <option value="">Each user who has no quota</option>
@@ -121,10 +121,8 @@ export function editQuota(quota?: Quota): void {
       const [user, group] = (["user", "group"] as const).map(
         (key) => quota?.[key] ?? (form.has(key) ? textIn(form, key).trim() : null),
       );
-      const limits = LIMITS.map((name) => [name, amountIn(form, name)] as const).filter(
-        ([, limit]) => quota ?? limit !== null,
-      );
-      return post("quotas", { user, group, ...Object.fromEntries(limits) });
+      const limits = edited(Object.fromEntries(LIMITS.map((name) => [name, amountIn(form, name)])), quota ?? {});
+      return quota && Object.keys(limits).length === 0 ? undefined : post("quotas", { user, group, ...limits });
     },
   });
 }

@@ -1,14 +1,14 @@
 // The form of one rule, its try-out, and what it did lately.
 
 import { FlaskConical, Trash } from "lucide-preact";
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 
 import { Body } from "../../components/Body";
 import { Action } from "../../components/buttons";
 import { ask } from "../../components/dialogs";
 import { Amount, Field, Tick } from "../../components/fields";
 import { Section } from "../../components/figures";
-import { Loaded, Refused } from "../../components/Notice";
+import { Loaded, Notice, Refused } from "../../components/Notice";
 import { toast } from "../../components/toasts";
 import { formatClock } from "../../format";
 import { get, post, reasonOf, request, route } from "../../pool/api";
@@ -29,6 +29,16 @@ export function RuleEditor({ rule, onSaved }: Props) {
   const [kind, setKind] = useState<RuleKind>(rule?.kind ?? "network");
   const [refusal, setRefusal] = useState<string>();
   const [trial, setTrial] = useState<{ at: number; actions: RuleAction[] }>();
+  // What the fields were filled from. They follow a change of the rule, unless that would lose an edit.
+  const [base, setBase] = useState(rule);
+  const [isEdited, setEdited] = useState(false);
+  const isOutdated = settingsOf(base) !== settingsOf(rule);
+  useEffect(() => {
+    if (!rule || !isOutdated || isEdited) return;
+    setBase(rule);
+    setKind(rule.kind);
+  }, [rule, isOutdated, isEdited]);
+
   const draft = () => ruleIn(new FormData(form.current ?? undefined), kind, rule?.enabled ?? true);
 
   async function showingRefusal(deed: () => Promise<void>) {
@@ -40,6 +50,7 @@ export function RuleEditor({ rule, onSaved }: Props) {
     const wanted = draft();
     await (rule ? request("PUT", route`rules/${rule.name}`, wanted) : post("rules", wanted));
     toast("good", `The rule ${wanted.name} is saved${wanted.enabled ? ", and in force" : ""}.`);
+    setEdited(false);
     onSaved(wanted.name);
   }
 
@@ -56,13 +67,24 @@ export function RuleEditor({ rule, onSaved }: Props) {
       <form
         ref={form}
         aria-label={rule ? `The rule ${rule.name}` : "A new rule"}
-        onInput={() => setTrial(undefined)}
+        onInput={() => {
+          setEdited(true);
+          setTrial(undefined);
+        }}
         onSubmit={(event) => {
           event.preventDefault();
           void showingRefusal(save);
         }}
       >
-        <fieldset class="fields" disabled={!isOperator.value}>
+        {isOutdated && isEdited && (
+          <Notice tone="warn">
+            This rule has been changed elsewhere. Saving would undo that.{" "}
+            <button type="button" onClick={() => setEdited(false)}>
+              Load the change
+            </button>
+          </Notice>
+        )}
+        <fieldset key={settingsOf(base)} class="fields" disabled={!isOperator.value}>
           <Field label="Name">
             <input
               name="name"
@@ -70,12 +92,12 @@ export function RuleEditor({ rule, onSaved }: Props) {
               maxLength={64}
               pattern="\s*[A-Za-z0-9][A-Za-z0-9._\-]*\s*"
               title="Letters, digits, dots, dashes and underscores"
-              defaultValue={rule?.name}
+              defaultValue={base?.name}
               autocomplete="off"
             />
           </Field>
           <Field label="Kind">
-            <select value={kind} onChange={(event) => setKind(event.currentTarget.value as RuleKind)}>
+            <select value={kind} onInput={(event) => setKind(event.currentTarget.value as RuleKind)}>
               {Object.entries(RULE_KINDS).map(([value, { title }]) => (
                 <option key={value} value={value}>
                   {title}
@@ -85,11 +107,11 @@ export function RuleEditor({ rule, onSaved }: Props) {
           </Field>
           <p class="muted">{RULE_KINDS[kind].does}</p>
           {RULE_KINDS[kind].settings.map((setting) => (
-            <SettingField key={kind + setting.name} setting={setting} rule={rule} />
+            <SettingField key={kind + setting.name} setting={setting} rule={base} />
           ))}
           <hr />
           {GUARDS.map((setting) => (
-            <SettingField key={setting.name} setting={setting} rule={rule} />
+            <SettingField key={setting.name} setting={setting} rule={base} />
           ))}
         </fieldset>
         {refusal !== undefined && <Refused reason={refusal} />}
@@ -123,6 +145,10 @@ export function RuleEditor({ rule, onSaved }: Props) {
       {rule && <Lately name={rule.name} />}
     </Body>
   );
+}
+
+function settingsOf(rule?: Rule): string {
+  return JSON.stringify({ ...rule, enabled: null });
 }
 
 function SettingField({ setting, rule }: { setting: Setting; rule?: Rule }) {

@@ -1,7 +1,7 @@
 // The rules in their order, beside the editor of one.
 
 import { ArrowDown, ArrowUp, Plus, Workflow } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 
 import { Action } from "../../components/buttons";
 import { Empty, Loaded } from "../../components/Notice";
@@ -18,7 +18,9 @@ const NEW = "";
 export function Rules() {
   const listing = useListing<Rule[]>("rules", { topic: "rules" });
   const [chosenName, choose] = useState<string>();
-  const rules = listing.data ?? [];
+  // A reading that fails takes the list away, but not the form with what was typed into it.
+  const latest = useRef<Rule[]>([]);
+  const rules = (latest.current = listing.data ?? latest.current);
   const isNew = chosenName === NEW && isOperator.value;
   const chosen = isNew ? undefined : (rules.find(({ name }) => name === chosenName) ?? rules[0]);
 
@@ -32,7 +34,7 @@ export function Rules() {
           </button>
         )}
       </div>
-      <div class="split">
+      <div class="split" onInput={() => chosen && choose(chosen.name)}>
         {listing.data?.length !== 0 && (
           <div class="side">
             <Loaded listing={listing}>

@@ -15,6 +15,7 @@ import { mayAct, seesEverything } from "../../pool/store";
 import type { Session } from "../../pool/types";
 import { awayFromHome, isMovable, isRemote, sessionList, wordsOf } from "../../pool/work";
 import { COLUMNS } from "./columns";
+import { Ended } from "./Ended";
 
 const isParked = (session: Session) => session.vgpus.some((vgpu) => vgpu.parked);
 const SHOWN = {
@@ -22,6 +23,7 @@ const SHOWN = {
   remote: isRemote,
   parked: isParked,
   queued: (session: Session) => session.state === "queued",
+  ended: () => false,
 };
 
 export function Sessions() {
@@ -39,22 +41,26 @@ export function Sessions() {
         <Choice
           label="Show"
           chosen={shown}
-          options={{ all: "All", remote: "Remote", parked: "Parked", queued: "Queued" }}
+          options={{ all: "Current", remote: "Remote", parked: "Parked", queued: "Queued", ended: "Ended" }}
         />
         <Filter label="Filter sessions" query={query} />
-        <span class="muted end">
+        <span class="muted end" hidden={shown.value === "ended"}>
           {rows.length < total && `${formatNumber(rows.length)} of `}
           {count(total, "session")}
         </span>
       </div>
-      <DataTable
-        label="Sessions"
-        rows={rows}
-        columns={Object.values(COLUMNS).filter((column) => column !== COLUMNS.user || seesEverything.value)}
-        keyOf={({ id }) => id}
-        selection={mayAct.value ? { keys: ticked, nameOf: ({ name }) => name } : undefined}
-        empty={total > 0 ? <p class="empty">No session matches.</p> : <NoSessions />}
-      />
+      {shown.value === "ended" ? (
+        <Ended query={query.value} />
+      ) : (
+        <DataTable
+          label="Sessions"
+          rows={rows}
+          columns={Object.values(COLUMNS).filter((column) => column !== COLUMNS.user || seesEverything.value)}
+          keyOf={({ id }) => id}
+          selection={mayAct.value ? { keys: ticked, nameOf: ({ name }) => name } : undefined}
+          empty={total > 0 ? <p class="empty">No session matches.</p> : <NoSessions />}
+        />
+      )}
       {chosen.length > 0 && mayAct.value && <BulkActions chosen={chosen} clear={() => (ticked.value = new Set())} />}
     </>
   );

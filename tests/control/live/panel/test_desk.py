@@ -92,9 +92,10 @@ def test_windows_are_arranged_with_keys(page, server):
     expect(panel.window("Pool map")).to_be_focused()
     page.keyboard.press("Shift+F6")
     expect(queue).to_be_focused()
-    page.keyboard.press("Escape")
-    expect(titles(page)).to_have_text(FIRST)
+    page.keyboard.down("Escape")
     expect(panel.window("Pool map")).to_be_focused()
+    page.keyboard.down("Escape")  # it is held, and repeats
+    expect(titles(page)).to_have_text(FIRST)
 
 
 def test_each_users_layout_is_kept_until_it_is_reset(page, server, new_user):
@@ -115,6 +116,7 @@ def test_each_users_layout_is_kept_until_it_is_reset(page, server, new_user):
     expect(titles(page)).to_have_text(["Pool map", "GPUs and nodes", "Moves and events", "Help"])
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
     box_becomes(panel.window("Help"), **place)
+    server.api.put("me/layout", {"layout": stored(server.api) | {"theme": "light"}}, dict)  # as another tab
     panel.launch("Reset layout")
     panel.agree("Reset")
     expect(titles(page)).to_have_text(FIRST)
@@ -123,6 +125,7 @@ def test_each_users_layout_is_kept_until_it_is_reset(page, server, new_user):
             [each["id"] for each in stored(server.api)["windows"]] == ["map", "sessions", "gpus", "events"]
         )
     )
+    assert stored(server.api)["theme"] == "light"
 
 
 def test_what_is_usable_of_an_odd_layout_is_opened(page, server):

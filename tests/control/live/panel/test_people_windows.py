@@ -61,10 +61,11 @@ def test_an_operator_manages_people(page, server, new_agent):
     server.api.tell("quotas", QuotaChange("chem-1", memory=5 * GIB + 1, run_seconds=5400))
     expect(people.get_by_role("row", name="chem-1")).to_contain_text("1 GiB of 5 GiB1 h 30 min")
     press(people, "Edit the quota: chem-1")
+    server.api.tell("quotas", QuotaChange("chem-1", priority=3))  # as another operator might
     fill(panel, GPUs_at_once="")
     panel.agree("Save")
     [quota] = server.api.get("quotas", list[QuotaView])
-    assert (quota.gpus, quota.memory, quota.run_seconds) == (None, 5 * GIB + 1, 5400)
+    assert (quota.gpus, quota.memory, quota.run_seconds, quota.priority) == (None, 5 * GIB + 1, 5400, 3)
 
     choose(people, "Tokens")
     press(people, "Revoke batch")
@@ -81,13 +82,14 @@ def test_an_operator_manages_people(page, server, new_agent):
 
     user = panel.search("chem-1", "User chem-1")
     press(user, "Edit chem-1")
+    server.api.tell("users/chem-1/change", UserChange(role="viewer"))
     fill(panel, Groups="")
     panel.agree("Save")
     press(user, "Disable chem-1")
     panel.agree("Disable")
     expect(user).to_contain_text("disabled")
     [account] = (each for each in server.api.get("users", list[UserView]) if each.username == "chem-1")
-    assert (account.role, account.enabled, account.groups) == ("user", False, [])
+    assert (account.role, account.enabled, account.groups) == ("viewer", False, [])
 
 
 def test_each_role_sees_and_is_offered_only_its_own(page, server, new_agent, new_user):

@@ -228,3 +228,10 @@ def test_the_queue_gives_reasons_and_takes_priorities(page, server, new_agent):
     panel.agree("Kill")
     eventually(lambda: server.session(first).state == "finished")
     expect(rows).to_have_count(1)
+    expect(queue).to_be_focused()
+
+    expect(panel.search(first[:6], "Session first", hit="first")).to_contain_text("killed by admin")
+    table = panel.search("Sessions")
+    choose(table, "Ended")
+    table.get_by_label("Filter sessions").fill("first")
+    expect(table.locator("tr[data-index]")).to_contain_text(["finishedkilled by admin"])
