@@ -16,7 +16,8 @@ import { connection, isLive, user } from "./pool/store";
 export function App() {
   useEffect(() => {
     addEventListener("keydown", onShortcut);
-    const watcher = new MutationObserver(catchFocus);
+    // Later, since nothing has the focus either while it is on its way from one element to another.
+    const watcher = new MutationObserver(() => setTimeout(catchFocus));
     watcher.observe(document.body, { childList: true, subtree: true });
     return () => {
       removeEventListener("keydown", onShortcut);
