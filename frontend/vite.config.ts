@@ -6,6 +6,7 @@ export default defineConfig({
   build: {
     outDir: "../gpupool/control/static/panel",
     emptyOutDir: true,
+    license: { fileName: "licenses.md" }, // of the packages that are bundled
     assetsInlineLimit: 0, // the content security policy allows no data: URLs
     rolldownOptions: {
       input: { panel: "src/main.tsx" },

@@ -52,7 +52,13 @@ function Tasks() {
   }, [activeId.value]);
 
   return (
-    <div ref={holder} class="tasks" role="group" aria-label="Open windows">
+    <div
+      ref={holder}
+      onWheel={({ currentTarget, deltaY }) => currentTarget.scrollBy(deltaY, 0)}
+      class="tasks"
+      role="group"
+      aria-label="Open windows"
+    >
       {windows.value.map(({ id, minimised }) => {
         const Icon = about(partsOf(id).kind).icon;
         const isActive = id === activeId.value;
