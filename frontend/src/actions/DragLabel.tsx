@@ -5,6 +5,7 @@ import { useRef } from "preact/hooks";
 
 import { Prose } from "../components/Notice";
 import { count, formatPause } from "../format";
+import { nodeOf } from "../pool/hardware";
 import { destinations, dragged, gpuUnderPointer, pointer } from "./dragging";
 import { nameOfVgpu, obstacleAt } from "./moving";
 
@@ -48,6 +49,6 @@ function verdict(): [tone: string, text: string] {
     ? ["bad", obstacle]
     : [
         "busy",
-        `${gpu === known.home ? "Home to" : "To"} ${gpu}, with a pause of about ${formatPause(known.pauses_ms[gpu] ?? 0)}`,
+        `${nodeOf(gpu) === dragged.value?.session.home_node ? "Home to" : "To"} ${gpu}, with a pause of about ${formatPause(known.pauses_ms[gpu] ?? 0)}`,
       ];
 }

@@ -2,6 +2,7 @@
 
 import type { Signal } from "@preact/signals";
 
+import { dragged } from "../../actions/dragging";
 import type { Box } from "../../desk/geometry";
 import { nodeOf } from "../../pool/hardware";
 import { openMoveOf, ratesOf } from "../../pool/work";
@@ -19,6 +20,7 @@ export function Lines({ plan, inSight, pointed }: Props) {
   if (!first || !last) return null;
   const seen = new Set(inSight.map((card) => card.key));
   const [top, height] = [first.y - 16, last.y + last.height - first.y + 32];
+  const marked = dragged.value?.session.id ?? pointed.value;
   const lines = [];
   for (const card of plan.cards) {
     for (const [number, { session, vgpu }] of card.chips.entries()) {
@@ -27,7 +29,7 @@ export function Lines({ plan, inSight, pointed }: Props) {
       if (!place || !(seen.has(card.key) || seen.has(place.node) || (destination && seen.has(nodeOf(destination)))))
         continue;
       const chip = within(card, chipBox(card, number));
-      const isPointed = pointed.value === session.id || pointed.value === place.gpu;
+      const isPointed = marked === session.id || marked === place.gpu;
       const key = `${session.id}/${vgpu}`;
       const gpu = !place.parked && (!place.local || isPointed) && tileOf(plan, place.gpu);
       if (gpu) {
@@ -64,7 +66,8 @@ function Line({ id, chip, tile, weight, look }: { id: string; chip: Box; tile: B
   const end = { x: tile.x + tile.width / 2, y: tile.y + tile.height / 2 + side * (tile.height / 2 + 1) };
   const across = end.x - start.x;
   const isStraight = Math.abs(across) < chip.width;
-  const bend = isStraight ? { x: start.x, y: start.y - side * 30 } : { x: start.x + across * 0.6, y: start.y };
+  // One that goes sideways sags, to pass below the chip beside its own.
+  const bend = isStraight ? { x: start.x, y: start.y - side * 30 } : { x: start.x + across * 0.15, y: start.y + 56 };
   const dip = side * (isStraight ? 20 : Math.min(70, 24 + Math.abs(across) / 8));
   return (
     <g class={look} data-line={id}>

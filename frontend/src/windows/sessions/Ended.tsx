@@ -27,7 +27,7 @@ const ENDED_COLUMNS: Column<Session>[] = [
     title: "Ran for",
     cell: (session) => known(secondsRun(session), formatDuration),
     sort: secondsRun,
-    width: 92,
+    width: 100,
     spare: 4,
     isFigure: true,
   },

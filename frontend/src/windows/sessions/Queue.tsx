@@ -84,7 +84,7 @@ const COLUMNS: Column<Waiter>[] = [
     title: "Waiting",
     cell: ({ since }) => <Since moment={since} />,
     sort: ({ since }) => -secondsOf(since),
-    width: 92,
+    width: 100,
     spare: 1,
     isFigure: true,
   },

@@ -87,7 +87,7 @@ export const COLUMNS = {
     title: "Age",
     cell: ({ created_at }) => <Since moment={created_at} />,
     sort: ({ created_at }) => -secondsOf(created_at),
-    width: 92,
+    width: 100,
     spare: 5,
     isFigure: true,
   },
