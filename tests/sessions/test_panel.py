@@ -10,9 +10,12 @@ from playwright.sync_api import expect
 
 from gpupool.wire.people import NewUser
 from tests.sessions.runs import Run
-from tests.support.browser import open_page
+from tests.support import browser as browsing
 from tests.support.panel import Panel, press
 from tests.support.pool import Pool
+
+# Not in conftest.py, which machines with no Playwright load too.
+browser, page = browsing.browser, browsing.page
 
 
 @pytest.fixture(scope="module")
@@ -23,14 +26,8 @@ def running_pool(tmp_path_factory):
 
 
 @pytest.fixture
-def page(pool):
-    pool.api.put("me/layout", {"layout": None}, dict)
-    with open_page() as page:
-        yield page
-
-
-@pytest.fixture
 def panel(page, pool):
+    pool.api.put("me/layout", {"layout": None}, dict)
     return Panel(page, pool.api.post("sign-in-links", None, dict)["link"])
 
 

@@ -1,10 +1,10 @@
-"""Chromium for tests. A conftest.py offers the `page` fixture by importing it."""
+"""Chromium for tests. A conftest.py offers the fixtures by importing them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import Page, expect
+from playwright.sync_api import Browser, Page, expect
 
 from tools.chromium import chromium
 
@@ -12,12 +12,19 @@ PATIENCE_MS = 30_000
 SCREEN = {"width": 1440, "height": 900}
 
 
+@pytest.fixture(scope="module")
+def browser() -> Iterator[Browser]:
+    # No longer than a file: Playwright keeps an event loop running in this thread for as long as it is open,
+    # and neither pytest-asyncio nor Django's ORM works beside that.
+    with chromium() as browser:
+        yield browser
+
+
 @contextmanager
-def open_page(**page_options) -> Iterator[Page]:
+def open_page(browser: Browser, **page_options) -> Iterator[Page]:
     """Fails if the page throws an exception, or tries something that its content security policy forbids."""
     expect.set_options(timeout=PATIENCE_MS)
-    with chromium() as browser:
-        tab = browser.new_page(**{"viewport": SCREEN, **page_options})
+    with browser.new_page(**{"viewport": SCREEN, **page_options}) as tab:
         tab.set_default_timeout(PATIENCE_MS)
         faults = []
         tab.on("pageerror", lambda error: faults.append(error.message))
@@ -27,8 +34,6 @@ def open_page(**page_options) -> Iterator[Page]:
 
 
 @pytest.fixture
-def page() -> Iterator[Page]:
-    # One for each test: Playwright keeps an event loop running in this thread for as long as it is open,
-    # and neither pytest-asyncio nor Django's ORM works beside that.
-    with open_page() as tab:
+def page(browser) -> Iterator[Page]:
+    with open_page(browser) as tab:
         yield tab

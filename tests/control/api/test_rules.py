@@ -33,7 +33,10 @@ def test_a_session_goes_home_by_itself_and_leaves_its_gpu_to_the_queue(
     pool.tick()
     assert (owner.places(away), other.places(waiting)) == (["node1:0"], ["node2:0"])
     [action] = ok(owner.get("rule-actions"))
-    assert action | {"at": None, "id": None, "move": None} == tried | {"outcome": "done"}
+    assert action | {"at": None, "id": None, "move": None} == tried | {
+        "outcome": "done",
+        "session_name": "job",
+    }
     assert action["numbers"] == {"wait_percent": 25, "gain_seconds": 75, "pause_seconds": 0.05}
     assert (owner.move(action["move"])["rule"], log(other)) == ("go-home", [])
     assert owner.session(away)["details"][0]["reason"].startswith(

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from tests.control.live.harness import ScriptedAgent, Server, end_all_sessions
-from tests.support.browser import page  # noqa: F401
+from tests.support.browser import browser, page  # noqa: F401
 
 _numbers = itertools.count(1)
 

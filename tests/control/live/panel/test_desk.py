@@ -158,9 +158,9 @@ def test_a_shared_link_leads_through_the_sign_in_to_its_window(page, server, new
     expect(panel.follow_link("node/none")).to_contain_text("The pool has no none")
 
 
-def test_on_a_phone_windows_are_pages(server, new_agent):
+def test_on_a_phone_windows_are_pages(browser, server, new_agent):
     session = server.run(node=new_agent(server).name).id
-    with open_page(viewport={"width": 390, "height": 780}, has_touch=True, is_mobile=True) as page:
+    with open_page(browser, viewport={"width": 390, "height": 780}, has_touch=True, is_mobile=True) as page:
         panel = Panel(page, server.sign_in_link())
         expect(titles(page)).to_have_text(["Pool map"])
         panel.chip(session).tap()

@@ -14,7 +14,7 @@ MARKUP = '<img src="x" id="injected">'
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
-def test_every_window(own_server, new_agent, theme):
+def test_every_window(browser, own_server, new_agent, theme):
     server = own_server
     home, away = (new_agent(server, name=MARKUP, load_percent=load) for load in (10, 40))
     cards = [{"load_percent": 60}, {"load_percent": 99}, {}, {"drained": True}]
@@ -31,7 +31,7 @@ def test_every_window(own_server, new_agent, theme):
     server.api.tell("groups", NewGroup("lab", ["admin"]))
     server.api.tell("quotas", QuotaChange(group="lab", gpus=9))
 
-    with open_page(color_scheme=theme) as page:
+    with open_page(browser, color_scheme=theme) as page:
         asked = []
         page.on("request", lambda request: asked.append(request.url))
         panel = Panel(page, server.sign_in_link())
