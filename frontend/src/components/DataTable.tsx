@@ -102,7 +102,16 @@ export function DataTable<Row>({ label, rows, columns, keyOf, empty, rowHeight =
               <tr aria-rowindex={1} style={{ height: `${HEAD_HEIGHT}px` }}>
                 {selection && <td style={{ width: `${TICK_WIDTH}px` }}>{tickBox(all, "all")}</td>}
                 {shown.map((column) => (
-                  <Heading key={column.title} column={column} sample={all} order={order} setOrder={setOrder} />
+                  <Heading
+                    key={column.title}
+                    column={column}
+                    sample={all}
+                    order={order}
+                    setOrder={(wanted) => {
+                      hold(undefined);
+                      setOrder(wanted);
+                    }}
+                  />
                 ))}
               </tr>
             </thead>

@@ -35,3 +35,16 @@ def test_the_form_follows_its_rule_and_loses_no_edit(page, server):
     expect(at_once).to_have_value("9")
     press(rules, "Load the change")
     expect(traffic).to_have_value("2")
+
+
+def test_an_answer_is_shown_though_a_later_one_is_awaited(page, server):
+    rules = Panel(page, server.sign_in_link()).search("Rules")
+    expect(rules.get_by_role("switch", name="go-home")).to_be_visible()
+    held = []
+    page.route("**/api/rules", lambda route: held.append(route))
+    for name in ("one", "two"):
+        with page.expect_request("**/api/rules"):
+            server.api.tell("rules", {"name": name, "kind": "go_home"})
+    held[0].continue_()
+    expect(rules.get_by_role("switch", name="one")).to_be_visible()
+    page.unroute_all(behavior="ignoreErrors")
