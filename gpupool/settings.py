@@ -6,6 +6,7 @@ import secrets
 from urllib.parse import urlsplit
 
 from gpupool.control import state_files
+from gpupool.control.sign_in.settings import sign_in_settings
 from gpupool.errors import PoolError
 
 
@@ -95,6 +96,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+globals().update(sign_in_settings(PUBLIC_URL))
 
 # Cookies are shared by all ports of a host, so Django's usual names would clash with other sites there.
 SESSION_COOKIE_NAME = "gpupool_session"

@@ -21,6 +21,7 @@ COMMANDS = {
     **dict.fromkeys(("login", "logout", "whoami", "password"), "login"),
     **{name: f"people.{name}" for name in ("users", "groups", "tokens", "quotas", "usage", "audit")},
     "node-tokens": "people.node_tokens",
+    **{name: name for name in ("slurm", "pbs", "glue")},
     **dict.fromkeys(("server", "manage"), "server"),
 }
 _SETTINGS = {

@@ -23,7 +23,7 @@ from gpupool.client.session import Session
 from gpupool.client.unreported import report_kept_ends
 from gpupool.errors import WRAPPER_FAILURE
 from gpupool.process_status import as_a_shell_shows
-from gpupool.wire.api import Placement, Policy, SessionRequest
+from gpupool.wire.api import Placement, Policy, Rank, SessionRequest
 from gpupool.wire.nodes import PROTOCOL
 
 SHOWN_COMMAND_LENGTH = 4096
@@ -49,6 +49,8 @@ class RunOptions:
     timeout: float = math.inf  # in the queue; zero is not to join it
     lazy: bool = False
     allocation: str | None = None
+    places: tuple[str, ...] = ()
+    rank: Rank | None = None
 
 
 def _shown(command: list[str]) -> list[str]:
@@ -83,6 +85,8 @@ def ask(options: RunOptions, path: str | None = None, **more: object) -> tuple[P
         wait=options.timeout > 0,
         lazy=options.lazy,
         allocation=options.allocation,
+        places=list(options.places),
+        rank=options.rank,
     )
     if path is not None:
         request.libraries, request.needs = installed_beside(path), needs_of(path)

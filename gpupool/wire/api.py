@@ -57,10 +57,11 @@ class JoinRequest(Struct):
 
 
 class JoinReply(Struct):
-    """Where the controller listens for agents, on the host of the pool's URL."""
+    """Where the controller listens for agents."""
 
     port: int
     public_key: str
+    host: str | None = None  # None: that of the pool's URL
 
 
 class GpuView(Struct):
@@ -194,9 +195,18 @@ class Link(Struct, frozen=True):
     rate: int  # in bytes a second
 
 
+class Rank(Struct, frozen=True):
+    """A session's part in a job, whose ranks are granted their GPUs together."""
+
+    job: str  # the same in all its ranks, and in no other job that their user runs meanwhile
+    number: int  # from 0
+    size: int
+
+
 class Wishes(Struct, kw_only=True):
     gpus: int | None = None  # None: one, or all of its allocation's
     node: str | None = None
+    places: list[str] = []  # HOST or HOST:INDEX for each vGPU, in place of `node`
     policy: Policy = "auto"
     memory: int | None = None
     exclusive: bool = False
@@ -224,6 +234,7 @@ class SessionRequest(Wishes):
     allocate: bool = False  # hold the GPUs for sessions that name this one as their `allocation`
     detach: bool = False  # an allocation that lasts until it is killed, with nobody polling /orders
     allocation: str | None = None
+    rank: Rank | None = None
 
 
 class Lease(Struct):

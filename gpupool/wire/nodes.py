@@ -110,6 +110,7 @@ class Grant(Struct, tag=True):
     user_id: int
     exclusive: bool
     memory: int | None  # reserved, and the limit; None reserves nothing and may use what is free
+    session: str = ""  # for logs
 
 
 class GrantAnswer(Struct, tag=True):

@@ -6,12 +6,14 @@ from ninja.errors import ValidationError
 
 from gpupool.control.api import (
     audit,
+    batch,
     events,
     history,
     moves,
     node_tokens,
     nodes,
     overview,
+    publishing,
     quotas,
     rules,
     sessions,
@@ -40,6 +42,8 @@ for router in (
     quotas.router,
     audit.router,
     events.router,
+    batch.router,
+    publishing.router,
 ):
     api.add_router("", router)
 

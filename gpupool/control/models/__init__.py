@@ -1,5 +1,7 @@
 """What the pool remembers. Readings, and who is online, are kept in memory instead: see `presence`."""
 
+from gpupool.control.models import batch as batch
+from gpupool.control.models import site_accounts as site_accounts
 from gpupool.control.models.events import Event as Event
 from gpupool.control.models.history import HistoryBlock as HistoryBlock
 from gpupool.control.models.nodes import Gpu as Gpu

@@ -1,0 +1,5 @@
+"""`gpupool glue`."""
+
+import typer
+
+app = typer.Typer(name="glue")

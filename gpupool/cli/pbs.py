@@ -1,0 +1,5 @@
+"""`gpupool pbs`."""
+
+import typer
+
+app = typer.Typer(name="pbs")

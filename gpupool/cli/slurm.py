@@ -1,0 +1,5 @@
+"""`gpupool slurm`."""
+
+import typer
+
+app = typer.Typer(name="slurm")

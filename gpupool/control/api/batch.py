@@ -1,0 +1,5 @@
+"""What batch systems ask for."""
+
+from ninja import Router
+
+router = Router()

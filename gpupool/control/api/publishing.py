@@ -1,0 +1,5 @@
+"""The pool, as grids and monitoring systems read it."""
+
+from ninja import Router
+
+router = Router()

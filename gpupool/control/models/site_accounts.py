@@ -1,0 +1,1 @@
+"""Accounts that come from the site's directory or provider."""

@@ -1,0 +1,1 @@
+"""How web workers reach a controller in another process."""

@@ -1,0 +1,1 @@
+"""Signing in through the site's OIDC provider or LDAP directory."""
