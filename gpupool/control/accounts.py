@@ -7,12 +7,13 @@ from datetime import timedelta
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
 from gpupool.control import state_files
 from gpupool.control.failures import BadRequest
-from gpupool.control.models import ApiToken, NodeToken, SignInLink
+from gpupool.control.models import ApiToken, NodeToken, Session, SignInLink
 
 ADMIN = "admin"
 JOIN_TOKEN_FILE = "join-token"
@@ -34,12 +35,23 @@ def new_token(user: User) -> str:
     return issue_token(user, "the server's start")[1]
 
 
-def issue_token(user: User, name: str, lifetime: timedelta | None = None) -> tuple[ApiToken, str]:
+def issue_token(
+    user: User, name: str, lifetime: timedelta | None = None, allocation: Session | None = None
+) -> tuple[ApiToken, str]:
     """With its secret."""
     check_token_name(name)
     secret = new_secret()
     expiry = None if lifetime is None else timezone.now() + lifetime
-    return ApiToken.objects.create(user=user, digest=digest_of(secret), name=name, expires_at=expiry), secret
+    ApiToken.objects.filter(allocation__ended_at__isnull=False).delete()  # each batch job leaves one behind
+    token = ApiToken.objects.create(
+        user=user, digest=digest_of(secret), name=name, expires_at=expiry, allocation=allocation
+    )
+    return token, secret
+
+
+def standing_tokens() -> QuerySet[ApiToken]:
+    """All but those that have ended with their allocations."""
+    return ApiToken.objects.filter(allocation__ended_at__isnull=True)
 
 
 def check_token_name(name: str) -> None:
@@ -48,8 +60,10 @@ def check_token_name(name: str) -> None:
 
 
 def accepted_token(secret: str) -> ApiToken | None:
-    tokens = ApiToken.objects.filter(digest=digest_of(secret), user__is_active=True)
-    token = tokens.exclude(expires_at__lte=timezone.now()).select_related("user__viewer").first()
+    tokens = standing_tokens().filter(digest=digest_of(secret), user__is_active=True)
+    token = (
+        tokens.exclude(expires_at__lte=timezone.now()).select_related("user__viewer", "allocation").first()
+    )
     if token is not None:
         note_use(token)
     return token

@@ -85,20 +85,23 @@ class TokenView(Struct):
     last_used_at: datetime | None  # up to five minutes behind
     expires_at: datetime | None
     current: bool  # the request came with it
+    allocation: str | None = None  # within which alone it serves
 
 
-class NewToken(Change):
+class NewToken(Change, omit_defaults=True):
     name: str
     expires_in: Lifetime | None = None  # in seconds
     user: Name | None = None  # None: the caller
+    allocation: Annotated[str, Meta(max_length=255)] | None = None  # its id or name
 
 
-class IssuedToken(Struct):
+class IssuedToken(Struct, omit_defaults=True):
     """The only time that the secret is shown."""
 
     id: int
     name: str
     token: str
+    allocation: str | None = None  # the id of the one within which alone it serves
 
 
 class NodeTokenView(Struct):

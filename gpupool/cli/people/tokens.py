@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from gpupool.cli.output import complain, print_json, say
-from gpupool.cli.people.common import AsJson, Name, argument, format_moment, option, show
+from gpupool.cli.people.common import AsJson, argument, format_moment, option, show
 from gpupool.client.credentials import signed_in_pool
 from gpupool.durations import parse_seconds
 from gpupool.errors import PoolError
 from gpupool.wire.people import IssuedToken, NewToken, NodeTokenView, TokenView
 
 Reference = Annotated[str, argument("TOKEN", "Its id or its name.")]
+Expires = Annotated[str | None, option("--expires", "DURATION", "Like 12h or 90d; default: never.")]
 
 app = typer.Typer(name="tokens", rich_markup_mode=None)
 
@@ -32,15 +33,18 @@ def tokens(
 
 @app.command()
 def add(
-    name: Name,
-    expires: Annotated[
-        str | None, option("--expires", "DURATION", "Like 12h or 90d; default: never.")
-    ] = None,
+    name: Annotated[str | None, argument("NAME", "It may be left out with --allocation.")] = None,
+    expires: Expires = None,
     user: Annotated[str | None, option("--user", "USER", "For another user, by an operator.")] = None,
+    allocation: Annotated[
+        str | None, option("--allocation", "ID", "Only for programs within this allocation, until it ends.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a token, and print it. It is never shown again."""
-    new = NewToken(name, None if expires is None else parse_seconds(expires), user)
+    if name is None and allocation is None:
+        raise PoolError("a token needs a name. Give one, as in `gpupool tokens add laptop`.")
+    new = NewToken(name or _named_after(allocation), _lifetime(expires), user, allocation)
     print_secret(signed_in_pool().post("tokens/add", new, IssuedToken), as_json)
 
 
@@ -72,7 +76,16 @@ def find_id(reference: str, listed: Sequence[TokenView | NodeTokenView], command
     raise PoolError(f"{count} named {reference[:100]!r}. Give an id that `gpupool {command}` lists.")
 
 
+def _named_after(allocation: str | None) -> str:
+    return f"allocation {allocation}"[:100]
+
+
+def _lifetime(expires: str | None) -> float | None:
+    return None if expires is None else parse_seconds(expires)
+
+
 def _cells(token: TokenView) -> list[str]:
     name = f"{token.name} (in use here)" if token.current else token.name
+    name += f" (only within {token.allocation})" if token.allocation else ""
     times = map(format_moment, (token.created_at, token.last_used_at, token.expires_at))
     return [str(token.id), name, token.user, *times]

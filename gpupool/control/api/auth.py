@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from ninja.utils import check_csrf
 
 from gpupool.control import access, accounts
-from gpupool.control.api import session_tokens
+from gpupool.control.api import confinement, session_tokens
 from gpupool.control.api.viewers import check_viewer
 from gpupool.control.audit.requests import attribute
 from gpupool.control.database import query
@@ -32,6 +32,8 @@ async def signed_in(request: UserRequest) -> User:
     request.token = None
     user = await (_tokens_user if "Authorization" in request.headers else _browsers_user)(request)
     attribute(request, user.username)
+    if request.token is not None and request.token.allocation is not None:
+        await query(confinement.confine, request, user, request.token.allocation)
     if access.role_of(user) == "viewer":
         await check_viewer(request, user)
     return user
@@ -59,8 +61,8 @@ async def _tokens_user(request: UserRequest) -> User:
         request.token = token
         return token.user
     raise NotSignedIn(
-        "the pool does not accept this token. It may have expired or been revoked, or its user disabled. "
-        f"{_advice(request)}"
+        "the pool does not accept this token. It may have expired or been revoked, or its user disabled, "
+        f"or its allocation ended. {_advice(request)}"
     )
 
 

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
 from gpupool.control import accounts, state_files
+from gpupool.control.api import confinement, sessions
 from gpupool.control.api.auth import UserRequest, own_url
 from gpupool.control.api.bodies import read, reply
 from gpupool.control.api.described import described
@@ -20,6 +21,7 @@ from gpupool.wire import api
 from gpupool.wire.people import IssuedToken, NewToken, ServerAddress, TokenView
 
 router = Router()
+sessions.router.add_decorator(confinement.confined)
 
 
 @router.post("/tokens", auth=None)
@@ -48,7 +50,10 @@ async def list_tokens(request: UserRequest, all: bool = False) -> HttpResponse:
 @router.post("/tokens/add")
 @described(gives=IssuedToken, takes=NewToken)
 async def add_token(request: UserRequest) -> HttpResponse:
-    """Makes a token for the caller, or for the user whom an operator names."""
+    """Makes a token for the caller, or for the user whom an operator names.
+
+    With `allocation`, it is that allocation's user's, and serves only the programs within it.
+    """
     return reply(await query(tokens.add, request.auth, read(request, NewToken)))
 
 

@@ -1,7 +1,15 @@
-from django.db import migrations
+from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
     dependencies = [("control", "0008_jobs")]
 
-    operations = []
+    operations = [
+        migrations.AddField(
+            model_name="apitoken",
+            name="allocation",
+            field=models.ForeignKey(
+                null=True, on_delete=models.CASCADE, related_name="tokens", to="control.session"
+            ),
+        ),
+    ]

@@ -23,6 +23,8 @@ class ApiToken(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     last_used_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField(null=True)
+    # It serves only the programs within this allocation, and only until that ends.
+    allocation = models.ForeignKey("control.Session", models.CASCADE, null=True, related_name="tokens")
 
     def __str__(self) -> str:
         return f"a token of {self.user}"
