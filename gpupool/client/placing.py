@@ -1,6 +1,7 @@
 """Gets a session its GPUs: asks, waits in the queue, and passes over nodes that this machine cannot reach."""
 
 import math
+import os
 import signal
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpupool.client.agents import Agent, AgentUnreachable
+from gpupool.client.ranks import mark_taken
 from gpupool.client.unreported import report_end
 from gpupool.client.vgpu import HeldLease
 from gpupool.client.warnings import warn
@@ -34,6 +36,7 @@ class Placing:
 
     def before_the_start(self, placement: Placement) -> Placement:
         """Ends the session if it fails, or if a signal comes, which raises `Interrupted`."""
+        mark_taken(os.environ)
         try:
             with _interruptible():
                 return self.obtain(placement)

@@ -84,6 +84,9 @@ def uses_in_service(pool: Pool) -> Callable[[Job], Use | None]:
 
 def _least_card(pool: Pool, request: Request) -> int | None:
     """The size up to which there are enough that are worth waiting for."""
+    if request.places:
+        sizes = [_least_card(pool, part) or 0 for part in request.parts.values()]
+        return max(sizes) if all(sizes) else None
     if request.only_node:
         own = sorted(gpu.memory_total for gpu in _own(pool, request))
         return own[request.gpus - 1] if len(own) >= request.gpus and pool.nodes[request.only_node] else None
@@ -102,6 +105,8 @@ def _least_card(pool: Pool, request: Request) -> int | None:
 
 def _nearest_to_fitting(pool: Pool, request: Request, taken: Set[str]) -> frozenset[str]:
     """Those that it fits on, then those with the fewest leases to wait for. Full ones need no keeping."""
+    if request.places:
+        return frozenset().union(*(_nearest_to_fitting(pool, part, taken) for part in request.parts.values()))
     if request.only_node:
         with_room = [sorted((gpu for gpu in _own(pool, request) if gpu.fits(Claim())), key=least_busy_first)]
     else:
@@ -131,6 +136,7 @@ def _own(pool: Pool, request: Request) -> list[Gpu]:
         if not (gpu.outage or gpu.is_barred_by_outsiders(claim))
         and gpu.memory_total >= (claim.memory or 0)
         and placement.suits(gpu, request)
+        and request.allows_place(gpu)
     ]
 
 

@@ -38,10 +38,14 @@ def fits(pool: Pool, request: Request, avoid: Set[str] = frozenset()) -> bool:
 
 
 def fitting(pool: Pool, request: Request, avoid: Set[str] = frozenset()) -> Iterator[Gpu]:
+    if request.places:
+        parts = request.parts.values()
+        return (gpu for part in parts for gpu in islice(fitting(pool, part, avoid), part.gpus))
     if request.only_node is None:
         gpus = pool.fitting(request.filter, request.claim)
     elif request.only_node in pool.nodes_with_room:
-        gpus = (gpu for gpu in pool.at(request.only_node) if gpu.fits(request.claim) and suits(gpu, request))
+        with_room = (gpu for gpu in pool.at(request.only_node) if gpu.fits(request.claim))
+        gpus = (gpu for gpu in with_room if suits(gpu, request) and request.allows_place(gpu))
     else:
         return iter(())
     return (gpu for gpu in gpus if gpu.id not in avoid and gpu.node not in request.unreachable)
@@ -53,6 +57,9 @@ def suits(gpu: Gpu, request: Request) -> bool:
 
 def choose(pool: Pool, request: Request, avoid: Set[str] = frozenset()) -> list[Choice]:
     """For a request that fits."""
+    if request.places:
+        chosen = {place: iter(choose(pool, part, avoid)) for place, part in request.parts.items()}
+        return [next(chosen[place]) for place in request.places]
     preferences = _PREFERENCES[request.policy if request.node is None else "auto"]
     home_models = _home_models(pool, request)
 

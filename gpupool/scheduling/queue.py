@@ -109,7 +109,7 @@ def _overtaken(
         if in_the_way := people.in_the_way(job.user, use):
             return not drawn_on.isdisjoint(in_the_way) and all(each.could_cover(use) for each in in_the_way)
         if job.shape not in rivals_for_gpus:
-            own = (gpu for gpu in gpus if job.only_node in (None, gpu.node))
+            own = (gpu for gpu in gpus if job.request.allows_place(gpu))
             rivals_for_gpus[job.shape] = any(placement.suits(gpu, job.request) for gpu in own)
         return rivals_for_gpus[job.shape]
 

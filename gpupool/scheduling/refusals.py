@@ -7,8 +7,8 @@ from operator import attrgetter
 from gpupool.errors import PoolError
 from gpupool.scheduling.filters import Filter
 from gpupool.scheduling.gpu import Gpu, Kind, by_name
-from gpupool.scheduling.pool import NotNow, Pool, Refusal, listing, require_sound
-from gpupool.scheduling.request import Request
+from gpupool.scheduling.pool import NoSuchPlace, NotNow, Pool, Refusal, listing, require_sound
+from gpupool.scheduling.request import Place, Request
 from gpupool.sizes import format_size
 
 _OBSTACLES_SHOWN = 3
@@ -19,6 +19,11 @@ Groups = dict[Kind, Mapping[str, Gpu]]  # each kind's GPUs, by id
 
 def refuse_the_impossible(pool: Pool, request: Request) -> None:
     """GPUs that are offline or out of service count, since they may come back."""
+    if request.places:
+        # Those that name a GPU first, so that one which does not exist is not taken for a lack of others.
+        for part in sorted(request.parts.values(), key=lambda part: part.index is None):
+            refuse_the_impossible(pool, part)
+        return
     scope, groups = _in_scope(pool, request)
     suitable = _suitable(scope, groups, request)
     count = sum(map(len, suitable.values()))
@@ -27,7 +32,8 @@ def refuse_the_impossible(pool: Pool, request: Request) -> None:
         which = f" with {format_size(memory)}" if memory else " that would do"
         raise Refusal(
             f"{request.gpus} GPUs were asked for, but {scope} has only {count}"
-            f"{which if len(suitable) < len(groups) else ''}. Ask for fewer with --gpus."
+            f"{which if len(suitable) < len(groups) else ''}"
+            f"{' besides those that were named' if request.spared else ''}. Ask for fewer with --gpus."
         )
     lost = sum(gpu.id in suitable.get(gpu.kind, ()) for node in request.unreachable for gpu in pool.at(node))
     if count - lost < request.gpus:
@@ -41,6 +47,8 @@ def least_memory(pool: Pool, request: Request) -> int:
     """That a request which is possible counts against a quota. Each card counts as the largest of them."""
     if request.claim.memory:
         return request.gpus * request.claim.memory
+    if request.places:
+        return request.gpus * max(least_memory(pool, part) // part.gpus for part in request.parts.values())
     groups = _suitable(*_in_scope(pool, request), request)
     sizes = (
         kind.memory_total for kind in sorted(groups, key=attrgetter("memory_total")) for _ in groups[kind]
@@ -50,6 +58,13 @@ def least_memory(pool: Pool, request: Request) -> int:
 
 def why_not_now(pool: Pool, request: Request, kept: Mapping[str, str] | None = None) -> NotNow:
     """For a request that is possible. `kept` says why it may not have some GPUs that have room."""
+    for part in request.parts.values():
+        with_room = (gpu for gpu in _at_its_node(pool, part) if gpu.fits(part.claim) and pool.nodes[gpu.node])
+        usable = [
+            gpu for gpu in with_room if gpu.id not in (kept or {}) and not part.filter.objection(gpu.kind)
+        ]
+        if len(usable) < part.gpus:
+            return why_not_now(pool, part, kept)
     scope, groups = _in_scope(pool, request)
     groups = _suitable(scope, groups, request)
 
@@ -107,10 +122,12 @@ def _in_scope(pool: Pool, request: Request) -> tuple[str, Groups]:
     """The GPUs that the request's place allows, and what to call them."""
     if request.direct:
         scope, gpus = f"this machine ({request.home})", _for_direct(pool, request)
+        if request.node is not None:
+            gpus = [gpu for gpu in _at_its_node(pool, request) if gpu.real]
     elif not pool.nodes:
         raise Refusal("no agent has joined the pool with a valid token. Start `gpupool-agent` on a GPU node.")
     elif request.node is not None:
-        scope, gpus = request.node, pool.gpus_of(request.node, even_offline=True)
+        scope, gpus = str(Place(request.node, request.index)), _at_its_node(pool, request)
     elif request.policy == "local_first":
         scope, gpus = f"this machine ({request.home})", list(pool.at(request.home))
         if not gpus:
@@ -131,6 +148,16 @@ def _in_scope(pool: Pool, request: Request) -> tuple[str, Groups]:
     if not groups:
         raise Refusal(f"the GPUs of {scope} are split into MIG instances, which are not leased. Use others.")
     return scope, dict(groups)
+
+
+def _at_its_node(pool: Pool, request: Request) -> list[Gpu]:
+    own = pool.gpus_of(request.node or "", even_offline=True)
+    if gpus := list(filter(request.allows_place, own)):
+        return gpus
+    has = f"{request.node} has {listing([gpu.id for gpu in own])}"
+    if request.index is None:
+        raise Refusal(f"{has}, and no GPU besides for a further vGPU. Name another node.")
+    raise NoSuchPlace(f"there is no GPU {request.node}:{request.index} ({has}). Name one of those.")
 
 
 def _for_direct(pool: Pool, request: Request) -> list[Gpu]:

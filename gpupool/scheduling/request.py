@@ -2,13 +2,15 @@
 
 import math
 import sys
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median
+from typing import NamedTuple
 
 from gpupool.scheduling.filters import Filter
-from gpupool.scheduling.gpu import Claim
+from gpupool.scheduling.gpu import Claim, Gpu
 from gpupool.wire.api import Link, Policy, Wishes
 from gpupool.wire.nodes import Library
 
@@ -16,6 +18,14 @@ from gpupool.wire.nodes import Library
 _WAITS, _BYTES = 10, 1 << 20
 # Below this the link is not what a program waits for, and its measurements are mostly noise.
 _QUICK_MS = 20.0
+
+
+class Place(NamedTuple):
+    node: str
+    gpu: int | None  # its index; None: any of the node's
+
+    def __str__(self) -> str:
+        return self.node if self.gpu is None else f"{self.node}:{self.gpu}"
 
 
 @dataclass(frozen=True)
@@ -30,9 +40,32 @@ class Request:
     filter: Filter = field(default_factory=Filter)
     links: Mapping[str, Link] = field(default_factory=dict)  # from its machine, by node
     unreachable: frozenset[str] = frozenset()  # nodes
+    places: tuple[Place, ...] = ()  # one for each vGPU, in place of `node`
+    # In a part: the one GPU of its node that it may have, or those that other parts name.
+    index: int | None = None
+    spared: frozenset[int] = frozenset()
+
+    @cached_property
+    def parts(self) -> dict[Place, "Request"]:
+        """A request for each different one of its places. No two of them can want the same GPU."""
+
+        def part(place: Place, gpus: int) -> Request:
+            named = (each.gpu for each in self.places if each.node == place.node and each != place)
+            spared = frozenset(index for index in named if index is not None)
+            return replace(self, gpus=gpus, node=place.node, places=(), index=place.gpu, spared=spared)
+
+        return {place: part(place, gpus) for place, gpus in Counter(self.places).items()}
+
+    def allows_place(self, gpu: Gpu) -> bool:
+        if self.places:
+            return (gpu.node, gpu.index) in self.parts or (gpu.node, None) in self.parts
+        is_its_node = self.only_node in (None, gpu.node)
+        return is_its_node and self.index in (None, gpu.index) and gpu.index not in self.spared
 
     @cached_property
     def only_node(self) -> str | None:
+        if self.places:
+            return self.places[0].node if len({place.node for place in self.places}) == 1 else None
         return self.node or (self.home if self.direct or self.policy == "local_first" else None)
 
     @cached_property
@@ -45,6 +78,9 @@ class Request:
             self.direct,
             self.filter.key,
             sorted(self.unreachable),
+            self.places,
+            self.index,
+            sorted(self.spared),
         )
         return sys.intern(repr(facts))
 
@@ -79,7 +115,13 @@ def request_for(wishes: Wishes, home: str | None) -> Request:
         Filter(tuple(wishes.models), wishes.gpu_memory or 0, tuple(wishes.labels), wishes.needs),
         {link.node: link for link in wishes.links},
         frozenset(wishes.unreachable) - {home},
+        tuple(map(_place, wishes.places)),
     )
+
+
+def _place(name: str) -> Place:
+    node, _, index = name.partition(":")
+    return Place(node, int(index) if index else None)
 
 
 def link_cost(link: Link) -> float:

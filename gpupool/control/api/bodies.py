@@ -148,6 +148,13 @@ def _require(holds: bool, field: str, expected: str) -> None:
 
 def _require_wishes(wishes: api.Wishes) -> None:
     _require_amounts(wishes, "a size", "gpu_memory")
+    _require_names(wishes.places, "places", api.MAX_VGPUS)
+    if wishes.places and wishes.node is not None:
+        raise BadRequest("both a node and a place for each vGPU were named. Drop --node, or the places.")
+    if wishes.places and wishes.gpus not in (None, len(wishes.places)):
+        raise BadRequest(
+            f"--gpus is {wishes.gpus}, but places were named for {len(wishes.places)}. Drop one of them."
+        )
     _require_names(wishes.models, "models", MAX_MODELS)
     _require(all(any(map(str.isalnum, model)) for model in wishes.models), "models", "words of GPUs' names")
     _require_names(wishes.unreachable, "unreachable", MAX_AVOIDED)

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from gpupool.control.failures import NotFound
-from gpupool.control.ledger import entries, quotas, sessions
+from gpupool.control.ledger import entries, places, quotas, sessions
 from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.models import Node, Session
 from gpupool.durations import format_seconds
@@ -28,6 +28,8 @@ def draft(view: Snapshot, user: User, request: SessionRequest) -> Session:
     if sum(len(lines.get(user.id, ())) for lines in view.queue.lines.values()) >= MOST_WAITING:
         raise PoolError(f"you have {MOST_WAITING:,} sessions in the queue. Wait until some have started.")
     wishes = Wishes(**{name: getattr(request, name) for name in Wishes.__struct_fields__})
+    if wishes.places:
+        wishes.places, wishes.gpus = places.resolved(wishes.places), len(wishes.places)
     allocation = _allocation(user, request.allocation) if request.allocation else None
     if allocation:
         wishes = _within(allocation, wishes)

@@ -36,12 +36,15 @@ class Offer:
 
 
 def grant_of(lease: Lease) -> Grant:
-    return Grant(lease.id, lease.secret, lease.gpu.uuid, lease.session.user_id, lease.exclusive, lease.memory)
+    session = lease.session
+    return Grant(
+        lease.id, lease.secret, lease.gpu.uuid, session.user_id, lease.exclusive, lease.memory, session.id
+    )
 
 
 def offer_session(effects: Effects, view: Snapshot, session: Session, choices: list[Choice]) -> Offer:
     request = entries.request_of(session)
-    details = {"current": True, "pinned": request.node is not None}
+    details = {"current": True, "pinned": request.node is not None or bool(request.places)}
     leases = [
         offer_lease(effects, view, session, vgpu, choice, request.claim, **details)
         for vgpu, choice in enumerate(choices)

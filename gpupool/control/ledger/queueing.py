@@ -167,10 +167,11 @@ def _start_within(view: Snapshot, allocation: str, job: Job) -> Start | None:
     pool, avoid = view.pool_for(allocation), view.avoided.keys()
     if not placement.fits(pool, job.request, avoid):
         return None
-    # Each run numbers them as the allocation does.
-    order = [placed.gpu for placed in view.entries[allocation].placed]
     choices = placement.choose(pool, job.request, avoid)
-    return Start(job, sorted(choices, key=lambda choice: order.index(choice.gpu.id)), [])
+    if not job.request.places:  # each run numbers them as the allocation does
+        order = [placed.gpu for placed in view.entries[allocation].placed]
+        choices.sort(key=lambda choice: order.index(choice.gpu.id))
+    return Start(job, choices, [])
 
 
 def _offer(effects: Effects, view: Snapshot, session: Session, start: Start) -> grants.Offer:

@@ -84,8 +84,14 @@ def _spread_from(rule: Spread, situation: Situation, gpu: Gpu, load: int) -> Ite
 
 
 def _clear_for(rule: MakeRoom, situation: Situation, job: Job) -> list[Action]:
-    request, pool = job.request, situation.pool
-    own = [gpu for gpu in pool.at(request.home) if placement.suits(gpu, request)]
+    pool, parts = situation.pool, job.request.parts.values()
+    # Of several places, it must lack just one.
+    request, *others = [part for part in parts if not placement.fits(pool, part)] or [job.request]
+    if others:
+        return []
+    own = [
+        gpu for gpu in pool.at(request.home) if placement.suits(gpu, request) and request.allows_place(gpu)
+    ]
     if any(each.moving for gpu in own for each in situation.on_gpu.get(gpu.id, ())):
         return []  # room may be on its way
     ready = {gpu.id for gpu in islice(placement.fitting(pool, request), request.gpus)}
