@@ -12,9 +12,11 @@ import zmq.asyncio
 
 from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import PoolError
+from gpupool.wire import proxy
 from gpupool.wire.nodes import PROTOCOL, Report
 from gpupool_agent.activity import fresh_activity
 from gpupool_agent.cpu import CpuMeter, cpu_device
+from gpupool_agent.data_networks import DataNetworks
 from gpupool_agent.drain.drains import Drains
 from gpupool_agent.drain.driver import Driver
 from gpupool_agent.drain.restart import has_restarted, restart
@@ -40,6 +42,7 @@ log = logging.getLogger(__name__)
 
 def main() -> None:
     leave_enclosing_session()
+    os.environ.pop(proxy.VARIABLE, None)  # it is for clients: a node has to be dialled too
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:
         options = parse_options()
@@ -78,7 +81,9 @@ async def _run(options: Options, resources: ExitStack) -> bool:
     leases.save()
     meter = driver or CpuMeter(options.name, gpus, leases)
     health = Health(state.record, leases, meter)
-    requests = Requests(options, state, leases, spawner, parking, meter.readings)
+    requests = Requests(
+        options, state, leases, DataNetworks(options, state, spawner), parking, meter.readings
+    )
     self_tests = SelfTests(state, leases, health.readings, at_start=not options.no_self_test)
     drains = Drains(state, leases, self_tests, health, driver)
 

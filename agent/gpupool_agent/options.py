@@ -14,6 +14,7 @@ from gpupool.home import SYSTEM_AGENT_SOCKET, home, user_agent_socket
 from gpupool.labels import parse_labels
 from gpupool.wire.leases import DEFAULT_KEEP_PARKED, DEFAULT_PARK_AFTER
 from gpupool_agent.cpu_model import SYNTAX, CpuModel, parse_cpu_model
+from gpupool_agent.interfaces import data_address
 
 DEFAULT_GRACE = 30.0
 LONGEST_GRACE = 7 * 24 * 3600
@@ -28,6 +29,7 @@ class Options:
     advertise: str | None
     port: int
     relay_ports: range | None
+    data_interface: str | None
     cpu: bool
     cpu_devices: int
     cpu_model: CpuModel
@@ -97,6 +99,11 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
+def _interface(text: str) -> str:
+    data_address(text.strip())  # now, and not when the first program needs it
+    return text.strip()
+
+
 def _path(text: str) -> Path:
     return Path(text).expanduser().absolute()
 
@@ -118,6 +125,9 @@ def _parser() -> _Parser:
     )
     parser.value("--port", "PORT", "for clients' requests; default: a free one", _whole_number(0, 65535), 0)
     parser.value("--relay-ports", "LOW-HIGH", "for programs' traffic; default: any free ones", _port_range)
+    parser.value(
+        "--data-interface", "NAME", "for programs' traffic, such as ib0; default: as --listen", _interface
+    )
     parser.switch("--cpu", "offer a CPU device instead of GPUs")
     parser.value("--cpu-devices", "N", "with --cpu: how many", _whole_number(1, 16), 1)
     parser.value("--cpu-model", "MODEL", f"offer CPU devices that pose as {SYNTAX}", parse_cpu_model)

@@ -16,6 +16,7 @@ from gpupool.wire.api import MAX_VGPUS
 from gpupool.wire.leases import (
     MAX_PING_BYTES,
     Alive,
+    CheckInfiniband,
     CloseTransfer,
     Done,
     ForgetParked,
@@ -46,12 +47,13 @@ from gpupool.wire.leases import (
 )
 from gpupool.wire.nodes import GpuReport
 from gpupool_agent.admission import is_secret
+from gpupool_agent.data_networks import DataNetworks
 from gpupool_agent.executors import Executor
 from gpupool_agent.leases import Lease, Leases
 from gpupool_agent.options import Options
 from gpupool_agent.parking import Parking
 from gpupool_agent.readings import CardReader, lease_memory
-from gpupool_agent.spawner import RingEnd, Spawner, new_ring
+from gpupool_agent.spawner import RingEnd, new_ring
 from gpupool_agent.state import StateFolder
 from gpupool_agent.transfers import BROKEN_OFF, Transfer
 
@@ -70,7 +72,7 @@ class Requests:
         options: Options,
         state: StateFolder,
         leases: Leases,
-        spawner: Spawner,
+        networks: DataNetworks,
         parking: Parking,
         reports: Callable[[], list[GpuReport]],
     ) -> None:
@@ -79,7 +81,7 @@ class Requests:
         self._parking = parking
         self._state = state
         self._leases = leases
-        self._spawner = spawner
+        self._networks = networks
         self._cards = CardReader(reports)
 
     async def answer(self, message: bytes, descriptors: list[int] | None) -> Reply:
@@ -121,6 +123,8 @@ class Requests:
                 self._leases.end(lease.id, "its holder released it")
             case StartExecutor():
                 return await self._start_executor(lease, request, descriptors)
+            case CheckInfiniband():
+                self._networks.spawner(infiniband=True)
             case StopExecutor():
                 if executor := lease.executors.get(request.executor):
                     await self._leases.end_executor_and_wait(lease, executor)
@@ -179,12 +183,13 @@ class Requests:
             return Started(
                 self._leases.start_executor(lease, window, _local_end(descriptors)).id, None, *self._patience
             )
+        spawner = self._networks.spawner(request.infiniband)
         with new_ring() as (executor_end, relay_end):
             # The executor first: it makes its CUDA context while the relay starts.
             executor = self._leases.start_executor(lease, window, executor_end, resumes)
             try:
                 grant = lease.grant
-                relay, link = await self._spawner.relay(
+                relay, link = await spawner.relay(
                     executor.id, grant, relay_end, "server", grant.secret, for_program=True, resumes=resumes
                 )
             except (PoolError, OSError):
@@ -209,6 +214,7 @@ class Requests:
     async def _connect_transfer(
         self, lease: Lease, executor: Executor, request: OpenTransfer
     ) -> LinkAddress | None:
+        spawner = self._networks.spawner(request.infiniband)
         with new_ring() as (executor_end, relay_end):
             commands = self._state.commands_socket(executor.id)
             transfer = executor.transfer = Transfer(
@@ -218,7 +224,7 @@ class Requests:
             # once its executor is ready, and one that dials at once.
             if not request.dial:
                 await transfer.wait_until_ready()
-            relay, link = await self._spawner.relay(
+            relay, link = await spawner.relay(
                 executor.id,
                 lease.grant,
                 relay_end,

@@ -13,10 +13,12 @@ from gpupool.errors import PoolError
 from gpupool.home import agent_sockets
 from gpupool.wire import unix
 from gpupool.wire.api import Lease
-from gpupool.wire.endpoints import tcp_endpoint
+from gpupool.wire.endpoints import set_route, tcp_endpoint
 from gpupool.wire.leases import (
     DEFAULT_KEEP_PARKED,
     DEFAULT_PARK_AFTER,
+    CheckInfiniband,
+    Done,
     Identify,
     Identity,
     Refused,
@@ -26,6 +28,7 @@ from gpupool.wire.leases import (
     StartExecutor,
 )
 from gpupool.wire.nodes import MAX_MESSAGE_BYTES
+from gpupool.wire.proxy import chosen_proxy
 from gpupool.wire.socket_events import next_event
 
 T = TypeVar("T")
@@ -74,7 +77,7 @@ def socket_for(host: str, key: str) -> Iterator[zmq.Socket[bytes]]:
         agent.heartbeat_ivl, agent.heartbeat_timeout = 2000, 15000
         agent.curve_publickey, agent.curve_secretkey = zmq.curve_keypair()
         agent.curve_serverkey = key.encode()
-        agent.ipv6 = ":" in host
+        set_route(agent, host, chosen_proxy())
         yield agent
 
 
@@ -107,9 +110,10 @@ def _await_reply(agent: zmq.Socket[bytes], events: zmq.Socket[bytes], timeout: f
 class Agent:
     """The agent of one lease."""
 
-    def __init__(self, lease: Lease, own_socket: Path | None) -> None:
+    def __init__(self, lease: Lease, own_socket: Path | None, infiniband: bool = False) -> None:
         self.lease = lease
         self._socket = own_socket if lease.local else None
+        self.infiniband = infiniband and not self.is_local  # its relays are to listen there
         self.park_after, self.keep_parked = DEFAULT_PARK_AFTER, DEFAULT_KEEP_PARKED
 
     @property
@@ -121,8 +125,12 @@ class Agent:
         """The first two fields of each request."""
         return self.lease.id, self.lease.secret
 
+    def check_network(self) -> None:
+        if self.infiniband:
+            self.ask(CheckInfiniband(*self.proof), Done)
+
     def start_executor(self, request: StartExecutor, descriptors: Sequence[int] = ()) -> Started:
-        started = self.ask(request, Started, descriptors)
+        started = self.ask(msgspec.structs.replace(request, infiniband=self.infiniband), Started, descriptors)
         if started.link is None and not descriptors:
             raise PoolError(f"the agent of {self.lease.node} started no relay. Check its version.")
         self.park_after, self.keep_parked = started.park_after, started.keep_parked
@@ -144,6 +152,8 @@ class Agent:
             reply = msgspec.json.decode(raw, type=Reply)
         except (OSError, msgspec.DecodeError) as error:
             place = self._socket or f"{lease.agent_host}:{lease.agent_port}"
+            if not self._socket and (proxy := chosen_proxy()):
+                place = f"{place} through the proxy {proxy.address}"
             raise AgentUnreachable(
                 f"the agent of {lease.node} cannot be reached at {place} ({error}). "
                 f"Check that it runs{'' if self._socket else ', and that no firewall blocks that port'}."

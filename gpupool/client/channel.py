@@ -11,6 +11,7 @@ import time
 from gpupool.client.agents import Agent
 from gpupool.errors import PoolError
 from gpupool.wire.leases import Done, Started, StartExecutor, StopExecutor
+from gpupool.wire.proxy import chosen_proxy
 from gpupool.wire.relay.process import Relay, start_relay
 from gpupool.wire.ring import Usage, create_ring, last_word, link_is_down, usage_of
 
@@ -58,6 +59,7 @@ class Channel:
             may_be_redirected=True,
             delay_us=_added_delay_us(),
             is_timed=True,
+            proxy=chosen_proxy(),
         )
         return started.executor
 

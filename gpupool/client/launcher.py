@@ -3,6 +3,7 @@
 import math
 import os
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,9 +25,13 @@ from gpupool.client.unreported import report_kept_ends
 from gpupool.errors import WRAPPER_FAILURE
 from gpupool.process_status import as_a_shell_shows
 from gpupool.wire.api import Placement, Policy, Rank, SessionRequest
+from gpupool.wire.http import ControlPlane
 from gpupool.wire.nodes import PROTOCOL
 
 SHOWN_COMMAND_LENGTH = 4096
+
+# Is told the pool and the session's id once the program runs. Only then may it start threads.
+OnStart = Callable[[ControlPlane, str], None]
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,19 @@ class RunOptions:
     allocation: str | None = None
     places: tuple[str, ...] = ()
     rank: Rank | None = None
+    thresholds: tuple[int, ...] = ()  # for each vGPU, in place of `switch_threshold`
+    infiniband: bool = False  # reach other nodes at their IP-over-InfiniBand addresses
+    batch_size: int = 0  # the most calls that cross the network before an answer; zero is no limit
 
 
 def _shown(command: list[str]) -> list[str]:
     """The start of the command, as text. The program gets its own bytes, whole."""
     return os.fsencode("\0".join(command)).decode(errors="replace")[:SHOWN_COMMAND_LENGTH].split("\0")
+
+
+def _as_named_in_pool(place: str, own_node: str | None) -> str:
+    host, colon, index = place.partition(":")
+    return f"{own_node}{colon}{index}" if own_node and host.lower() == "localhost" else place
 
 
 def ask(options: RunOptions, path: str | None = None, **more: object) -> tuple[Placing, Placement]:
@@ -85,7 +98,7 @@ def ask(options: RunOptions, path: str | None = None, **more: object) -> tuple[P
         wait=options.timeout > 0,
         lazy=options.lazy,
         allocation=options.allocation,
-        places=list(options.places),
+        places=[_as_named_in_pool(place, identity.node if identity else None) for place in options.places],
         rank=options.rank,
     )
     if path is not None:
@@ -95,12 +108,12 @@ def ask(options: RunOptions, path: str | None = None, **more: object) -> tuple[P
     return placing, placement if options.lazy else placing.before_the_start(placement)
 
 
-def run(options: RunOptions) -> int:
+def run(options: RunOptions, on_start: OnStart | None = None) -> int:
     """Returns the program's exit code, or minus the signal that killed it."""
     if options.stats:
         os.environ["GPUPOOL_STATS"] = "1"
     try:
-        return _run_directly(options) if options.direct else _run_under_shim(options)
+        return _run_directly(options) if options.direct else _run_under_shim(options, on_start)
     except Interrupted as signalled:
         return -signalled.number
 
@@ -128,24 +141,30 @@ def _run_directly(options: RunOptions) -> int:
     )
 
 
-def _run_under_shim(options: RunOptions) -> int:
+def _run_under_shim(options: RunOptions, on_start: OnStart | None) -> int:
     path = program.locate(options.command[0])
-    session = Session(*ask(options, path))
+    placing, placement = ask(options, path)
+    session = Session(placing, placement, options.infiniband)
     status = WRAPPER_FAILURE
     try:
+        session.check_network()
+        threshold = session.set_thresholds(options.thresholds or [options.switch_threshold] * placement.gpus)
         mask = program.hold_signals()
         monitor = MonitorServer(session.vgpu_count, session.taken_vgpus)
         settings = {
             "GPUPOOL_SESSION_SOCKET": session.socket_name,
             "GPUPOOL_MONITOR_SOCKET": monitor.socket_name,
             "GPUPOOL_VGPUS": str(session.vgpu_count),
-            "GPUPOOL_SWITCH_THRESHOLD": str(options.switch_threshold),
+            "GPUPOOL_SWITCH_THRESHOLD": str(threshold),
+            "GPUPOOL_BATCH_SIZE": str(options.batch_size),
         }
         program.warn_of_hidden_vgpus(session.vgpu_count)
         child = program.start(path, options.command, program.shim_environment(settings), mask)
         killer = Killer(child.pid)
         session.serve(killer.kill)
         monitor.serve()
+        if on_start:
+            on_start(placing.pool, placement.id)
         status = program.wait(child, while_stopped=session.minded)
         killer.join()
     finally:

@@ -15,6 +15,7 @@ from gpupool.home import home, write_private
 from gpupool.wire.api import Link
 from gpupool.wire.http import ControlPlane
 from gpupool.wire.overview import NodeAddress, Overview
+from gpupool.wire.proxy import chosen_proxy
 
 MAX_LINKS = 256
 NODES_IN_A_ROUND = 16
@@ -50,8 +51,9 @@ def measured_links(pool: ControlPlane, own_node: str | None) -> list[Link]:
 
 
 def _memory_path(pool: ControlPlane) -> Path:
-    """Machines may share a home folder."""
-    key = hashlib.sha256(os.fsencode(f"{os.uname().nodename} {pool.url}")).hexdigest()[:32]
+    """Machines may share a home folder, and a proxy changes every link."""
+    way = f" {proxy.address}" if (proxy := chosen_proxy()) else ""
+    key = hashlib.sha256(os.fsencode(f"{os.uname().nodename} {pool.url}{way}")).hexdigest()[:32]
     return home() / "links" / f"{key}.json"
 
 

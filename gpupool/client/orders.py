@@ -73,10 +73,15 @@ def watch_for_a_kill(pool: ControlPlane, session: str, on_kill: Callable[[str], 
 
 
 def move_home(pool: ControlPlane, session: str, vgpu: int) -> None:
+    move_to(pool, session, vgpu, "local")
+
+
+def move_to(pool: ControlPlane, session: str, vgpu: int, place: str) -> MoveView:
     """Asks as `gpupool move` does, and waits for the outcome."""
-    move = pool.post(f"sessions/{session}/moves", MoveRequest("local", vgpu), MoveView)
+    move = pool.post(f"sessions/{session}/moves", MoveRequest(place, vgpu), MoveView)
     while move.state in ("pending", "running"):
         time.sleep(STATE_POLL_SECONDS)
         move = pool.get(f"moves/{move.id}", MoveView)
     if move.state != "done":
         raise PoolError(move.reason or "the move failed")
+    return move

@@ -15,6 +15,7 @@ from gpupool.wire.api import Link
 from gpupool.wire.endpoints import tcp_endpoint
 from gpupool.wire.leases import MAX_PING_BYTES, Ping, Pong
 from gpupool.wire.overview import NodeAddress
+from gpupool.wire.proxy import chosen_proxy
 from gpupool.wire.socket_events import next_event
 
 DEADLINE_SECONDS = 0.15
@@ -37,8 +38,9 @@ class _Probe:
 
     def run(self) -> None:
         with contextlib.suppress(OSError, ValueError, zmq.ZMQError, msgspec.DecodeError):
-            # libzmq would look a name up in the one thread that all the probes depend on.
-            host = str(socket.getaddrinfo(self._node.host, None, _family_of(self._node.host))[0][4][0])
+            host = self._node.host
+            if not chosen_proxy():  # libzmq would look a name up in the one thread that all probes depend on
+                host = str(socket.getaddrinfo(host, None, _family_of(host))[0][4][0])
             with socket_for(host, self._node.key) as agent:
                 self._greet(agent, tcp_endpoint(host, self._node.port))
                 # In turns, so that the first busy moments do not spoil all the tries of one kind.

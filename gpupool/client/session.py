@@ -7,7 +7,8 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from gpupool.client import orders
@@ -30,7 +31,7 @@ from gpupool.client.unreported import report_end
 from gpupool.client.vgpu import HeldLease, Vgpu
 from gpupool.client.warnings import warn
 from gpupool.errors import PoolError
-from gpupool.wire.api import MAX_VGPUS, MoveOrder, MoveResult, Placement, SessionEnd
+from gpupool.wire.api import MAX_VGPUS, Lease, MoveOrder, MoveResult, Placement, SessionEnd
 from gpupool.wire.http import SessionKilled
 from gpupool.wire.leases import Parked
 from gpupool.wire.ring import shared_file
@@ -45,11 +46,12 @@ def _in_background(work: Callable[..., None], *arguments: object) -> None:
 
 
 class Session:
-    def __init__(self, placing: Placing, placement: Placement) -> None:
+    def __init__(self, placing: Placing, placement: Placement, infiniband: bool = False) -> None:
         """If the placement is not granted yet, the GPUs are asked for when the program first needs one."""
         self._pool = pool = placing.pool
         self._id = placement.id
         self._own_agent = placing.own_agent
+        self._infiniband = infiniband
         self._placing, self._placement = placing, placement
         self._taking = threading.Lock()
         self.vgpu_count = placement.gpus
@@ -66,6 +68,23 @@ class Session:
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._listener.bind(f"\0{self.socket_name}")
         self._listener.listen(128)
+
+    def check_network(self) -> None:
+        """So that a program which could not reach its GPUs is not started."""
+        for lease in self._placement.leases:
+            self._agent(lease).check_network()
+
+    def set_thresholds(self, thresholds: Sequence[int]) -> int:
+        """One for each vGPU, of which zero is never. Returns the count at which the shims are to tell.
+
+        That is one number for all, so a vGPU with a lower threshold is given a head start.
+        """
+        goal = max(thresholds, default=0)
+        os.pwrite(self._launch_counts, array("Q", (goal - each for each in thresholds)), 0)
+        return goal
+
+    def _agent(self, lease: Lease) -> Agent:
+        return Agent(lease, self._own_agent, self._infiniband)
 
     def serve(self, on_kill: Callable[[str], None]) -> None:
         if self._placement.granted:
@@ -89,7 +108,7 @@ class Session:
             return self.vgpus
 
     def _hold(self, placement: Placement) -> None:
-        leases = (HeldLease(Agent(lease, self._own_agent)) for lease in placement.leases)
+        leases = (HeldLease(self._agent(lease)) for lease in placement.leases)
         self.vgpus += [Vgpu(number, lease) for number, lease in enumerate(leases)]
         for vgpu in self.vgpus:
             vgpu.lease.keep_alive(self._watch.take_news)
@@ -211,7 +230,7 @@ class Session:
         with self._taking:  # a rule may order a move as soon as the GPUs are granted
             vgpu = self.vgpus[order.vgpu]
         source, attempt = vgpu.lease, Attempt(order, vgpu)
-        destination = order.lease and HeldLease(Agent(order.lease, self._own_agent))
+        destination = order.lease and HeldLease(self._agent(order.lease))
         self._attempts.add(attempt)
         with reporting(self._pool, attempt):
             if destination:

@@ -4,16 +4,27 @@ import http.client
 import urllib.error
 import urllib.request
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import msgspec
 
 from gpupool.errors import PoolError
+from gpupool.wire.proxy import Proxy, chosen_proxy
 
 T = TypeVar("T")
 
-# A site's web proxy must not see tokens, and the pool's other links need a direct route anyway.
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+@cache
+def _opener(proxy: Proxy | None) -> urllib.request.OpenerDirector:
+    # A site's web proxy must not see tokens, and could not carry the pool's other links anyway.
+    no_web_proxy = urllib.request.ProxyHandler({})
+    if proxy is None:
+        return urllib.request.build_opener(no_web_proxy)
+    from socks import SOCKS5
+    from sockshandler import SocksiPyHandler
+
+    return urllib.request.build_opener(no_web_proxy, SocksiPyHandler(SOCKS5, proxy.host, proxy.port))
 
 
 class PoolUnreachable(PoolError):
@@ -61,16 +72,23 @@ class ControlPlane:
             method=method,
         )
         request.add_unredirected_header("Authorization", f"Bearer {self.token}")
+        proxy = chosen_proxy()
         try:
-            with _DIRECT.open(request, timeout=timeout) as response:
+            with _opener(proxy).open(request, timeout=timeout) as response:
                 content: bytes = response.read()
                 return content
         except urllib.error.HTTPError as error:
             with error:
                 raise self._refusal(error) from None
         except (OSError, http.client.HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            if proxy:
+                raise PoolUnreachable(
+                    f"no pool answers at {self.url} through the proxy {proxy.address} ({cause}). "
+                    "Check that `ssh -D` runs and that its far side reaches the pool, or unset GPUPOOL_PROXY."
+                ) from None
             raise PoolUnreachable(
-                f"no pool answers at {self.url} ({getattr(error, 'reason', error)}). "
+                f"no pool answers at {self.url} ({cause}). "
                 "Start one with `gpupool up`, or name another with `gpupool login URL`."
             ) from None
 

@@ -58,6 +58,11 @@ class StartExecutor(LeaseRequest):
 
     window: int  # the vGPU's number, which fixes its address window
     resumes: bool = False  # the conversation of a client that was parked unheard. It always gets a relay
+    infiniband: bool = False  # its relay listens at the node's IP-over-InfiniBand address
+
+
+class CheckInfiniband(LeaseRequest):
+    """Answered with `Done` if the node has an IP-over-InfiniBand address."""
 
 
 class StopExecutor(LeaseRequest):
@@ -78,6 +83,7 @@ class OpenTransfer(LeaseRequest):
     role: Literal["send", "receive"]
     transfer_secret: str  # 32 bytes in hex, chosen by the client for this transfer alone
     dial: LinkAddress | None = None  # None: listen
+    infiniband: bool = False  # where it listens
 
 
 class RunTransfer(LeaseRequest):
@@ -204,6 +210,7 @@ Request = (
     | KeepAlive
     | Release
     | StartExecutor
+    | CheckInfiniband
     | StopExecutor
     | OpenTransfer
     | RunTransfer

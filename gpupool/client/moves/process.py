@@ -71,7 +71,7 @@ class ProcessMove:
         ends.sort(key=lambda end: end[0].agent.is_local)
         secret, link = secrets.token_hex(32), None
         for end, role in ends:
-            request = OpenTransfer(*end.agent.proof, end.executor, role, secret, link)
+            request = OpenTransfer(*end.agent.proof, end.executor, role, secret, link, end.agent.infiniband)
             link = end.agent.ask(request, Opened, timeout=AS_LONG_AS_IT_TAKES).link
 
     def send(self, most_bytes: int | None = None) -> None:

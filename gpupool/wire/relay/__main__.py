@@ -63,7 +63,7 @@ def main() -> None:
     delay_arrivals(orders.delay_us)
     meeting: Dialler | Listener
     if orders.dial:
-        meeting = Dialler(orders.secret, orders.dial)
+        meeting = Dialler(orders.secret, orders.dial, orders.proxy)
     else:
         try:
             meeting = Listener(orders.secret, orders.bind_host, orders.port_range)

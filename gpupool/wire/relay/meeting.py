@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import zmq
 
 from gpupool.errors import PoolError
-from gpupool.wire.endpoints import tcp_endpoint
+from gpupool.wire.endpoints import set_route, tcp_endpoint
 from gpupool.wire.leases import LinkAddress
+from gpupool.wire.proxy import Proxy
 from gpupool.wire.relay.epoch import Mirror
 from gpupool.wire.relay.faults import Ended, LinkFault
 from gpupool.wire.relay.frames import HEADER, RESUME, SealedLane, read_header
@@ -51,13 +52,16 @@ def _read_resume(lane: SealedLane, frame: Bytes) -> tuple[int, int]:
 
 
 class Dialler:
-    def __init__(self, secret: bytes, address: LinkAddress) -> None:
+    def __init__(self, secret: bytes, address: LinkAddress, proxy: Proxy | None = None) -> None:
         self._secret = secret
         self._address = address
+        self._proxy = proxy
         self._context = new_context()
         self._sockets: list[Socket] = []
+        way = f" through the proxy {proxy.address}" if proxy else ""
+        ports = ", ".join(map(str, address.ports))
         self.unreachable = (
-            f"its relay cannot be reached at {address.host}, ports {', '.join(map(str, address.ports))}. "
+            f"its relay cannot be reached{way} at {address.host}, ports {ports}. "
             "Open the agent's --relay-ports in the firewall"
         )
 
@@ -80,7 +84,7 @@ class Dialler:
 
     def _dial(self, number: int, identity: bytes) -> Socket:
         socket = new_socket(self._context, zmq.DEALER, number)
-        socket.ipv6 = ":" in self._address.host
+        set_route(socket, self._address.host, self._proxy)
         socket.routing_id = identity
         socket.plain_username = b"lease"
         socket.plain_password = ticket(self._secret)

@@ -10,6 +10,7 @@ import msgspec
 
 from gpupool.errors import PoolError
 from gpupool.wire.leases import LinkAddress
+from gpupool.wire.proxy import Proxy
 
 # libzmq allocates each frame anew. Left alone, malloc would map and unmap pages for every one.
 MALLOC_TUNING = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
@@ -35,6 +36,7 @@ class Orders(msgspec.Struct):
     port_range: tuple[int, int] | None = None
     delay_us: int = 0
     is_timed: bool = False
+    proxy: Proxy | None = None  # through which it dials
 
 
 class Redirection(msgspec.Struct):
@@ -77,6 +79,7 @@ def start_relay(
     may_be_redirected: bool = False,
     delay_us: int = 0,
     is_timed: bool = False,
+    proxy: Proxy | None = None,
     **popen_options: Any,
 ) -> Relay:
     """The relay ends when its lifeline closes, or when its peer is silent for `silence_limit` seconds."""
@@ -88,7 +91,7 @@ def start_relay(
         orders.bind_host = link.bind_host
         orders.port_range = None if link.ports is None else (link.ports.start, link.ports.stop)
     else:
-        orders.dial = link
+        orders.dial, orders.proxy = link, proxy
     environment = popen_options.pop("env", os.environ)
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "gpupool.wire.relay"],

@@ -141,10 +141,7 @@ static void await_answer(Caller *caller, Exchange *exchange) {
   pthread_mutex_unlock(&caller->waiting);
 }
 
-CUresult caller_exchange(Caller *caller, Exchange *exchange) {
-  TRY(caller->failure);
-  if (exchange->bytes_in.size > MAX_RECORD_SIZE - exchange->arguments.size) return CUDA_ERROR_INVALID_VALUE;
-  if (caller->divert) return caller->divert(caller, exchange);
+static CUresult exchange_over_ring(Caller *caller, Exchange *exchange) {
   if (!exchange->waits) return send_record(caller, exchange) ? CUDA_SUCCESS : caller_fail(caller, LINK_LOST);
 
   bool counts = is_counted(exchange);
@@ -170,4 +167,50 @@ CUresult caller_exchange(Caller *caller, Exchange *exchange) {
   if (!has_landed) return caller_fail(caller, LINK_LOST);
   if (exchange->reply.failure) return caller_fail(caller, exchange->reply.failure);
   return exchange->reply.result;
+}
+
+CUresult caller_exchange(Caller *caller, Exchange *exchange) {
+  TRY(caller->failure);
+  if (exchange->bytes_in.size > MAX_RECORD_SIZE - exchange->arguments.size) return CUDA_ERROR_INVALID_VALUE;
+  return caller->divert ? caller->divert(caller, exchange) : exchange_over_ring(caller, exchange);
+}
+
+static void note_answer(Batch *batch, uint64_t call) {
+  uint64_t before = batch->last_answered;
+  while (before < call && !atomic_compare_exchange_weak(&batch->last_answered, &before, call)) {
+  }
+}
+
+// Any answer shows that the batch has arrived, and this question does not wait for the GPU. The program's own
+// call could not wait in its place: an upload's bytes may have yet to follow it.
+static void end_batch(Caller *caller) {
+  if (caller->count_round_trip) caller->count_round_trip("batch_size");
+  caller_begin_wait(caller);
+  send_gpQueryIdle(caller);
+  pthread_mutex_lock(&caller->waiting);
+  end_wait(caller);
+  add(&caller->ring.header->counts.round_trips, 1);
+  pthread_mutex_unlock(&caller->waiting);
+  note_answer(&caller->batch, caller->batch.last_sent);
+}
+
+static CUresult exchange_in_batch(Caller *caller, const Exchange *given) {
+  Batch *batch = &caller->batch;
+  Exchange exchange = *given;
+  if (!is_counted(&exchange)) return exchange_over_ring(caller, &exchange);
+  pthread_mutex_lock(&batch->lock);
+  if (batch->last_sent - batch->last_answered >= batch->most) end_batch(caller);
+  uint64_t number = ++batch->last_sent;
+  if (exchange.waits) pthread_mutex_unlock(&batch->lock);  // it may wait for another thread's call
+  CUresult result = exchange_over_ring(caller, &exchange);
+  if (exchange.waits)
+    note_answer(batch, number);
+  else
+    pthread_mutex_unlock(&batch->lock);
+  return result;
+}
+
+void caller_limit_batches(Caller *caller, uint64_t most) {
+  caller->batch = (Batch){.lock = PTHREAD_MUTEX_INITIALIZER, .most = most};
+  caller->divert = exchange_in_batch;
 }

@@ -35,9 +35,16 @@ typedef struct Exchange {
 // Takes what the device printed, for file descriptor 1 or 2.
 typedef void NoteReader(int descriptor, const char *text, size_t size);
 
+// Calls are numbered from 1. A batch is those that have been sent since the last that was answered.
+typedef struct {
+  pthread_mutex_t lock;
+  uint64_t most, last_sent;
+  _Atomic uint64_t last_answered;
+} Batch;
+
 typedef struct Caller {
   Ring ring;
-  CUresult (*divert)(struct Caller *caller, const Exchange *exchange);  // if set, there is no ring
+  CUresult (*divert)(struct Caller *caller, const Exchange *exchange);  // if set, it takes every call
   NoteReader *read_note;
   void (*count_round_trip)(const char *call);  // may be null
   _Atomic CUresult failure;
@@ -49,11 +56,14 @@ typedef struct Caller {
   bool someone_reads;
   unsigned waiters;
   uint64_t calls_at_last_poll;
+  Batch batch;
 } Caller;
 
 // Takes over both descriptors, also when it fails.
 bool caller_open(Caller *caller, int memory, int lifeline, NoteReader *read_note);
 CUresult caller_exchange(Caller *caller, Exchange *exchange);
+// From here on, a call that would be one too many for its batch waits until those before it have arrived.
+void caller_limit_batches(Caller *caller, uint64_t most);
 // Around any other wait of the program's for the ring, so that it is counted.
 void caller_begin_wait(Caller *caller);
 void caller_end_wait(Caller *caller);

@@ -75,9 +75,13 @@ Channel *channel_open(int ring, int lifeline) {
     free(channel);
     return NULL;
   }
-  if (send_gpDescribeDevice(&channel->caller, &channel->facts) == CUDA_SUCCESS) return channel;
-  channel_close(channel);
-  return NULL;
+  if (send_gpDescribeDevice(&channel->caller, &channel->facts) != CUDA_SUCCESS) {
+    channel_close(channel);
+    return NULL;
+  }
+  bool is_remote = !channel->facts.shares_pinned_memory;
+  if (session.batch_size && is_remote) caller_limit_batches(&channel->caller, session.batch_size);
+  return channel;
 }
 
 void channel_abandon_downloads(Channel *channel) {

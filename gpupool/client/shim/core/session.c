@@ -46,10 +46,11 @@ static bool has_wrapper(void) {
   return wrapper_address_size;
 }
 
+static uint64_t setting(const char *name) { return strtoull(getenv(name) ?: "", NULL, 10); }
+
 static CUresult join_session(void) {
-  const char *count = getenv("GPUPOOL_VGPUS");
-  const char *threshold = getenv("GPUPOOL_SWITCH_THRESHOLD");
-  session = (Session){count ? atoi(count) : 0, threshold ? strtoull(threshold, NULL, 10) : 0};
+  session =
+      (Session){setting("GPUPOOL_VGPUS"), setting("GPUPOOL_SWITCH_THRESHOLD"), setting("GPUPOOL_BATCH_SIZE")};
   if (!has_wrapper() || session.vgpu_count < 1 || session.vgpu_count > MAX_VGPUS) {
     gpupool_complain(
         "this process is not part of a session. Start it with `gpupool run`, and let it keep "
