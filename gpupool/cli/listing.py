@@ -12,7 +12,7 @@ from gpupool.client.credentials import signed_in_pool
 from gpupool.client.unreported import report_kept_ends
 from gpupool.durations import format_seconds
 from gpupool.sizes import format_size
-from gpupool.wire.api import GpuView, MoveView, SessionView, VgpuDetail
+from gpupool.wire.api import GpuView, JobPart, MoveView, SessionView, VgpuDetail
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON list instead of a table.")]
 UNKNOWN = "-"
@@ -44,7 +44,7 @@ def ps(
     if as_json:
         print_json(listed)
     elif listed:
-        print_table(("ID", "NAME", "USER", "STATE", "GPUS", "MOVES"), map(_session_row, listed))
+        _print_sessions(listed)
     else:
         say("No session is running. Start one with `gpupool run -- PROGRAM`.")
 
@@ -55,9 +55,8 @@ def queue(as_json: AsJson = False) -> None:
     if as_json:
         print_json(listed)
     elif listed:
-        print_table(
-            ("PLACE", "ID", "NAME", "USER", "GPUS", "PRIORITY", "AGE", "REASON"), map(_queue_row, listed)
-        )
+        headings = ("PLACE", "ID", "NAME", "USER", "GPUS", "PRIORITY", "AGE", "REASON")
+        print_table(headings, map(_queue_row, _grouped(listed)))
     else:
         say("No session is queued.")
 
@@ -67,7 +66,8 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object instead.")] = False,
 ) -> None:
     """Show where a session runs, why there, and what it loses to the network."""
-    view = signed_in_pool().get(session_route(session), SessionView)
+    pool = signed_in_pool()
+    view = pool.get(session_route(session), SessionView)
     if as_json:
         print_json(view)
         return
@@ -80,6 +80,39 @@ def show(
         say(f"vGPU {number} {'was parked from' if vgpu.parked else 'on'} {vgpu.gpu}: {detail.reason}")
         for line in _describe(detail, vgpu.local):
             say(f"  {line}")
+    if job := view.job:
+        say(f"It is rank {job.rank} of the job {job.id}, which has {job.size} ranks.")
+        route = "sessions?all=true" if view.ended_at else "sessions"
+        if ranks := ranks_of(job, pool.get(route, list[SessionView])):
+            _print_sessions(ranks)
+
+
+def ranks_of(job: JobPart, listed: list[SessionView]) -> list[SessionView]:
+    return [session for session in listed if session.job and session.job.id == job.id]
+
+
+def _grouped(listed: list[SessionView]) -> list[list[SessionView]]:
+    """A job's ranks in their order, where the first of them stood. Any other session is alone."""
+    groups: dict[str, list[SessionView]] = {}
+    for session in listed:
+        groups.setdefault(session.job.id if session.job else session.id, []).append(session)
+    return [sorted(group, key=lambda each: each.job.rank if each.job else 0) for group in groups.values()]
+
+
+def _print_sessions(listed: list[SessionView]) -> None:
+    headings = ("ID", "NAME", "USER", "STATE", "GPUS", "MOVES")
+    if not any(session.job for session in listed):
+        print_table(headings, map(_session_row, listed))
+        return
+    rows = (
+        [
+            *_session_row(each),
+            *((each.job.id, f"{each.job.rank} of {each.job.size}") if each.job else (UNKNOWN,) * 2),
+        ]
+        for group in _grouped(listed)
+        for each in group
+    )
+    print_table((*headings, "JOB", "RANK"), rows)
 
 
 def _describe(detail: VgpuDetail, is_local: bool) -> list[str]:
@@ -99,16 +132,17 @@ def _describe(detail: VgpuDetail, is_local: bool) -> list[str]:
     return lines
 
 
-def _queue_row(session: SessionView) -> list[str]:
+def _queue_row(group: list[SessionView]) -> list[str]:
+    session, job = group[0], group[0].job
     place, age = session.queue, datetime.now(UTC) - (session.created_at or datetime.now(UTC))
     within = f" in {session.allocation}" if session.allocation else ""
     return [
         f"{place.position}{within}" if place else UNKNOWN,
-        session.id,
-        session.name,
+        job.id if job else session.id,
+        f"{session.name} ({job.size} ranks)" if job else session.name,
         session.user,
-        str(session.gpus),
-        str(session.priority),
+        str(sum(each.gpus for each in group)),
+        str(max(each.priority for each in group)),
         format_seconds(max(0, round(age.total_seconds()))),
         place.reason if place else UNKNOWN,
     ]

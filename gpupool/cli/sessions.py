@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gpupool.cli.following import get_patiently, session_route
+from gpupool.cli.listing import ranks_of
 from gpupool.cli.move import SessionName, SomeVgpu
 from gpupool.cli.output import complain, say
 from gpupool.client.credentials import signed_in_pool
@@ -15,6 +16,7 @@ from gpupool.wire.api import MAX_PRIORITY, PriorityRequest, ResizeRequest, Sessi
 from gpupool.wire.http import PoolUnreachable
 
 POLL_SECONDS = 0.1
+JOB_POLL_SECONDS = 0.5
 
 
 def kill(
@@ -22,7 +24,7 @@ def kill(
         list[str], typer.Argument(metavar="SESSION...", help="Ids or names, as in `gpupool ps`.")
     ],
 ) -> None:
-    """End sessions or allocations, running or queued, and wait until they have ended."""
+    """End sessions, jobs or allocations, running or queued, and wait until they have ended."""
     pool, killed = signed_in_pool(), []
     for session in sessions:
         try:
@@ -32,6 +34,11 @@ def kill(
         except PoolError as refusal:
             complain(str(refusal))
     for view in killed:
+        if view.job and (view.job.id == view.id or view.started_at is None):
+            while ranks_of(view.job, get_patiently(pool, "sessions", list[SessionView])):
+                time.sleep(JOB_POLL_SECONDS)
+            say(f"Killed job {view.job.id} ({view.name}).")
+            continue
         while view.state not in ("finished", "lost"):
             time.sleep(POLL_SECONDS)
             view = get_patiently(pool, f"sessions/{view.id}", SessionView)

@@ -5,7 +5,7 @@ import os
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,8 @@ from gpupool.wire.http import ControlPlane, PoolUnreachable, SessionKilled
 
 LONGEST_POLL_SECONDS = 270.0
 RETRY_SECONDS = 1.0
+# A launcher takes a moment to start all the ranks, which is not worth a message.
+GATHERING_SECONDS = 5.0
 
 
 class Interrupted(BaseException):
@@ -74,12 +76,18 @@ class Placing:
     ) -> tuple[Placement, QueuePlace | None]:
         """One poll. Returns the place that the user has been told of, too."""
         place, left = placement.queue, began + self.timeout - time.monotonic()
+        job = placement.job
+        if job and not self.timeout:  # it waits for the other ranks, and the server then says yes or no
+            left = math.inf
         if place and place.reason != ABOUT_TO_START:
             if left <= 0:
                 waited = f"no GPU came free in {format_seconds(self.timeout)}: " if self.timeout else ""
                 raise PoolError(f"{waited}{place.reason}. Try again later, or ask for less.")
-            if told is None or told.gist != place.gist:
-                warn(f"session {placement.id} is queued, {place.position} of {place.length}: {place.reason}.")
+            if job and (unworthy := began + GATHERING_SECONDS - time.monotonic()) > 0:
+                left = left if placement.quiet else min(left, unworthy)
+            elif not placement.quiet and (told is None or told.gist != place.gist):
+                who = f"job {job.id}" if job else f"session {placement.id}"
+                warn(f"{who} is queued, {place.position} of {place.length}: {place.reason}.")
                 told = place
         else:
             left = max(left, LONGEST_POLL_SECONDS if place is None else 15)
@@ -91,6 +99,9 @@ class Placing:
             if not (place and place.reason != ABOUT_TO_START) and asked > began + self.timeout:
                 raise
             time.sleep(max(0, asked + min(RETRY_SECONDS, left) - time.monotonic()))
+            if job:  # the ranks that have come meanwhile were no news
+                with suppress(PoolUnreachable) if self.timeout else nullcontext():
+                    placement = self.pool.post(_route(placement), PlacementRequest(), Placement)
             return placement, told
 
     def _first_out_of_reach(self, leases: list[Lease]) -> tuple[Lease, AgentUnreachable] | None:

@@ -52,8 +52,16 @@ def find_session(user: User, reference: str) -> Session:
     visible = visible_sessions(user, ended_too=True)
     if session := visible.filter(id=reference).first():
         return session
+    # A job goes by the id of its rank 0, which may be yet to come.
+    if session := visible.filter(gang=reference).first():
+        return session
     named = visible.filter(user=user, name=reference)
     live = list(named.filter(state__in=Session.LIVE))
+    if len(live) > 1 and live[0].gang_id and len({session.gang_id for session in live}) == 1:
+        raise PoolError(
+            f"{reference!r} names {len(live)} ranks of the job {live[0].gang_id}. "
+            "Give the job's id, or a rank's from `gpupool ps`."
+        )
     if len(live) > 1:
         ids = listing([session.id for session in live])
         raise PoolError(f"{len(live)} of your sessions are named {reference!r} ({ids}). Give the id instead.")

@@ -49,14 +49,15 @@ class Dispatching:
         with self._changes.watch(session) as watch:
             if await self._books.decide(queueing.ask_again, session, request.unreachable):
                 # A wrapper that hangs up must not leave offers half-made.
-                await asyncio.shield(self.grant_what_fits())
+                await asyncio.shield(self._place_again(session, bool(request.unreachable)))
                 watch.changed.clear()
             now = asyncio.get_running_loop().time
             deadline = now() + min(_POLL_SECONDS + len(self.places) / _POLLS_A_SECOND, _LONGEST_POLL_SECONDS)
             while True:
                 placement = await query(views.placement, session, self.places)
                 is_over = self._changes.closed or now() >= deadline
-                if placement.granted or is_over or _is_news(request.known, placement.queue):
+                is_news = _is_news(request.known, placement.queue) and not (placement.quiet and request.known)
+                if placement.granted or is_over or is_news:
                     return placement
                 await watch.wait(deadline - now())
 
@@ -91,6 +92,14 @@ class Dispatching:
             log.info("session %s: an offer came to nothing: %s", offer.session, error)
             return False
         return True
+
+    async def _place_again(self, session: str, has_given_back: bool) -> None:
+        refusals = 0
+        while has_given_back and (
+            offer := await self._books.decide(queueing.place_rank_again, session, refusals)
+        ):
+            refusals += not await self.try_to_grant(offer)
+        await self.grant_what_fits()
 
     async def _renew_places(self) -> None:
         waiting = len(self.places)

@@ -108,7 +108,7 @@ def with_details(rows: QuerySet[Session], moves: QuerySet[Move]) -> QuerySet[Ses
     places = Lease.objects.filter(current=True).exclude(state=Lease.State.OFFERED).select_related("gpu")
     moves = moves.exclude(state=Move.State.GRANTING).select_related("source__gpu", "destination__gpu")
     # Moves first, or one that ends between the queries would be done with its vGPU still at the source.
-    return rows.select_related("user").prefetch_related(
+    return rows.select_related("user", "gang").prefetch_related(
         Prefetch("moves", moves, "shown_moves"),  # type: ignore[no-redef]
         Prefetch("leases", places, "places"),
     )
@@ -137,7 +137,12 @@ def of_session(row: Session, progress: Progress) -> api.SessionView:
         started_at=row.started_at,
         deadline=row.deadline,
         ended_at=row.ended_at,
+        job=_job(row),
     )
+
+
+def _job(row: Session) -> api.JobPart | None:
+    return api.JobPart(row.gang.id, row.rank, row.gang.size) if row.gang else None
 
 
 def session(session_id: str, progress: Progress) -> api.SessionView:
@@ -155,11 +160,12 @@ def order(row: Move) -> api.MoveOrder:
 
 
 def placement(session_id: str, places: Mapping[str, api.QueuePlace]) -> api.Placement:
-    row = Session.objects.get(id=session_id)
+    row = Session.objects.select_related("gang").get(id=session_id)
     require_alive(row)
     if row.state in Session.UNPLACED:
+        queue, quiet = place(row.id, row.state, places), bool(row.gang and row.gang.speaker != row.rank)
         return api.Placement(
-            row.id, row.name, [], row.wishes["gpus"], False, place(row.id, row.state, places)
+            row.id, row.name, [], row.wishes["gpus"], False, queue, job=_job(row), quiet=quiet
         )
     leases = list(row.leases.filter(current=True).select_related("gpu__node"))
     # Nobody needs telling that a machine with no GPU is no home, or about a place that they chose.
@@ -170,7 +176,7 @@ def placement(session_id: str, places: Mapping[str, api.QueuePlace]) -> api.Plac
         if away and lease.never_home and not lease.pinned
     ]
     usable = [] if row.is_allocation else [lease_for_owner(lease) for lease in leases]
-    return api.Placement(row.id, row.name, usable, len(leases), notes=notes)
+    return api.Placement(row.id, row.name, usable, len(leases), notes=notes, job=_job(row))
 
 
 def place(session_id: str, state: str, places: Mapping[str, api.QueuePlace]) -> api.QueuePlace | None:

@@ -1,13 +1,14 @@
 """What is kept for jobs that were first passed `PATIENCE_SECONDS` ago: GPUs, and room in their quotas."""
 
 from collections.abc import Callable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import merge
 from itertools import islice
+from math import ceil
 
-from gpupool.scheduling import placement
+from gpupool.scheduling import gangs, placement
 from gpupool.scheduling.gpu import Claim, Gpu, least_busy_first
-from gpupool.scheduling.jobs import Job, Queue, oldest_first
+from gpupool.scheduling.jobs import Alike, Job, Queue, oldest_first
 from gpupool.scheduling.people import People, Use
 from gpupool.scheduling.pool import Pool, Shelf
 from gpupool.scheduling.request import Request
@@ -43,7 +44,10 @@ def holds(pool: Pool, queue: Queue, people: People, now: float) -> list[Hold]:
             continue
         else:
             served.add(alike)
-            gpus = _nearest_to_fitting(pool, job.request_up_to(largest), taken)
+            if job.ranks:
+                gpus = _nearest_for_ranks(pool, job, largest, taken)
+            else:
+                gpus = _nearest_to_fitting(pool, job.request.up_to(largest), taken)
         after = people.keeping(job.user, use)
         if gpus or after is not people:
             found.append(Hold(job, gpus, after))
@@ -72,7 +76,9 @@ def uses_in_service(pool: Pool) -> Callable[[Job], Use | None]:
     known: dict[str, Use | None] = {}
 
     def use_of(job: Job) -> Use | None:
-        if job.shape not in known:
+        if job.ranks and job.shape not in known:
+            known[job.shape] = _use_of_ranks(pool, job)
+        elif job.shape not in known:
             size = _least_card(pool, job.request)
             known[job.shape] = (
                 None if size is None else Use(job.gpus, job.gpus * (job.request.claim.memory or size))
@@ -80,6 +86,40 @@ def uses_in_service(pool: Pool) -> Callable[[Job], Use | None]:
         return known[job.shape]
 
     return use_of
+
+
+def _use_of_ranks(pool: Pool, job: Job) -> Use | None:
+    memory = 0
+    for alike in job.alike:
+        fewest = max(alike.request.gpus, _cards_for(pool, alike, alike.vgpus, max))
+        if (size := _least_card(pool, replace(alike.request, gpus=fewest))) is None:
+            return None
+        memory += alike.vgpus * (alike.request.claim.memory or size)
+    return Use(job.gpus, memory)
+
+
+def _nearest_for_ranks(pool: Pool, job: Job, largest: int | None, taken: Set[str]) -> frozenset[str]:
+    """The GPUs that seat some of them now, and as many more as would seat the rest once they are empty."""
+    chosen: set[str] = set()
+    for alike in sorted(job.alike, key=lambda alike: gangs.hardest_first(pool, alike.request)):
+        request, missing, barred = alike.request.up_to(largest), alike.vgpus, chosen.union(taken)
+        for gpu in placement.fitting(pool, request, barred):
+            chosen.add(gpu.id)
+            if (missing := missing - alike.seats_in(gpu.room)) <= 0:
+                break
+        else:
+            more = replace(request, gpus=_cards_for(pool, alike, missing, min))
+            chosen |= _nearest_to_fitting(pool, more, chosen.union(taken))
+    return frozenset(chosen)
+
+
+def _cards_for(pool: Pool, alike: Alike, vgpus: int, pick: Callable[[list[int]], int]) -> int:
+    """If all were of the size that is picked, among those in service that would do."""
+    if alike.request.only_node:
+        sizes = [gpu.memory_total for gpu in _own(pool, alike.request)]
+    else:
+        sizes = [shelf.kind.memory_total for shelf in _shelves(pool, alike.request) if shelf.in_service]
+    return ceil(vgpus / alike.seats_in(pick(sizes))) if sizes else vgpus
 
 
 def _least_card(pool: Pool, request: Request) -> int | None:

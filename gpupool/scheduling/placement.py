@@ -91,7 +91,7 @@ def choose(pool: Pool, request: Request, avoid: Set[str] = frozenset()) -> list[
         finalists += [
             gpu for gpu in near if gpu.fits(request.claim) and gpu.kind in kinds and gpu.id not in avoid
         ]
-    return [Choice(gpu, _reason(gpu, request)) for gpu in sorted(finalists, key=rank)[: request.gpus]]
+    return [Choice(gpu, reason_for(gpu, request)) for gpu in sorted(finalists, key=rank)[: request.gpus]]
 
 
 def why_never_home(pool: Pool, request: Request, gpu: Gpu) -> str | None:
@@ -127,7 +127,7 @@ def _standing(gpu: Gpu, home: str | None) -> str:
     return _SHARED_REMOTE if gpu.sharers else _FREE_REMOTE
 
 
-def _reason(gpu: Gpu, request: Request) -> str:
+def reason_for(gpu: Gpu, request: Request) -> str:
     numbers = []
     if gpu.sharers and gpu.load_percent is not None:
         numbers.append(f"{gpu.load_percent}% load")

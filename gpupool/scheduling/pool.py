@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,7 +56,7 @@ class Shelf:
 
 
 class Pool:
-    """Decisions only read it. Whoever keeps it brings it up to date a node at a time."""
+    """Decisions leave it as it was. Whoever keeps it brings it up to date a node at a time."""
 
     def __init__(self, nodes: Mapping[str, bool] | None = None, gpus: Iterable[Gpu] = ()) -> None:
         self.nodes: dict[str, bool] = {}  # whether each is online
@@ -82,6 +83,21 @@ class Pool:
     def remove(self, node: str) -> None:
         self._forget(self._take_out(node), ())
         self.nodes.pop(node, None)
+
+    @contextmanager
+    def trial(self) -> Iterator[Callable[[Gpu, Claim], None]]:
+        """Gives a way to add leases to GPUs that are online, which are all taken back at the end."""
+        before: dict[str, tuple[Gpu, ...]] = {}
+
+        def lease(gpu: Gpu, claim: Claim) -> None:
+            before.setdefault(gpu.node, own := self.at(gpu.node))
+            self.put(gpu.node, (each.with_lease(claim, 0) if each.id == gpu.id else each for each in own))
+
+        try:
+            yield lease
+        finally:
+            for node, gpus in before.items():
+                self.put(node, gpus)
 
     @property
     def gpus(self) -> Iterable[Gpu]:

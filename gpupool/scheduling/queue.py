@@ -7,21 +7,20 @@ ones pass large ones, until those have `holds`.
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
-from gpupool.scheduling import placement
+from gpupool.scheduling import gangs, placement
 from gpupool.scheduling.gpu import Gpu
 from gpupool.scheduling.holds import holds, uses_in_service
 from gpupool.scheduling.jobs import Job, Queue, oldest_first
 from gpupool.scheduling.people import HELD_HOURS, People
 from gpupool.scheduling.pool import Choice, Pool, Refusal
-from gpupool.scheduling.refusals import refuse_the_impossible, why_not_now
-from gpupool.sizes import format_size
+from gpupool.scheduling.refusals import only_larger_cards, refuse_the_impossible, why_not_now
 from gpupool.wire.api import ABOUT_TO_START
 
 
 @dataclass(frozen=True)
 class Start:
     job: Job
-    choices: list[Choice]
+    choices: list[Choice]  # of a job with ranks, each one's in turn
     overtaken: list[Job]  # for the first time. The caller notes when
 
 
@@ -39,10 +38,9 @@ def next_start(
         largest = job.largest_card(sizes, people)
         if (tried := job.shape if largest is None else (job.shape, largest)) in too_large:
             return None
-        if not placement.fits(pool, request := job.request_up_to(largest), avoid):
+        if not (choices := choices_for(pool, job, avoid, largest)):
             too_large.add(tried)
             return None
-        choices = placement.choose(pool, request, avoid)
         return Start(job, choices, _overtaken(pool, passed, job, [choice.gpu for choice in choices], people))
 
     for priority in sorted(queue.lines, reverse=True):
@@ -68,6 +66,14 @@ def next_start(
     return None
 
 
+def choices_for(pool: Pool, job: Job, avoid: Set[str], largest: int | None = None) -> list[Choice]:
+    """Empty if it does not fit."""
+    if job.ranks:
+        return gangs.choose(pool, job, avoid, largest)
+    request = job.request.up_to(largest)
+    return placement.choose(pool, request, avoid) if placement.fits(pool, request, avoid) else []
+
+
 def forecast(queue: Queue, people: People) -> list[Job]:
     """The order in which they would start if all fitted: each start adds to its user's share."""
     ranked = []
@@ -83,6 +89,10 @@ def forecast(queue: Queue, people: People) -> list[Job]:
 def why_waiting(pool: Pool, job: Job, people: People, kept: Mapping[str, str]) -> str:
     if over_quota := people.obstacle(job.user, job.use):
         return over_quota
+    if job.ranks:
+        largest = job.largest_card(pool.sizes(), people)
+        fits = gangs.choose(pool, job, kept.keys(), largest)
+        return ABOUT_TO_START if fits else gangs.why_not_now(pool, job, kept, largest)
     try:
         refuse_the_impossible(pool, job.request)
     except Refusal as refusal:  # the GPUs that it could have had have left the pool
@@ -90,9 +100,9 @@ def why_waiting(pool: Pool, job: Job, people: People, kept: Mapping[str, str]) -
     if not placement.fits(pool, job.request, kept.keys()):
         return why_not_now(pool, job.request, kept).reason
     largest = job.largest_card(pool.sizes(), people)
-    if largest is None or placement.fits(pool, job.request_up_to(largest), kept.keys()):
+    if largest is None or placement.fits(pool, job.request.up_to(largest), kept.keys()):
         return ABOUT_TO_START
-    return f"only GPUs above {format_size(largest)} have room, and with no --memory they would pass a quota"
+    return only_larger_cards(largest)
 
 
 def _overtaken(
@@ -109,8 +119,10 @@ def _overtaken(
         if in_the_way := people.in_the_way(job.user, use):
             return not drawn_on.isdisjoint(in_the_way) and all(each.could_cover(use) for each in in_the_way)
         if job.shape not in rivals_for_gpus:
-            own = (gpu for gpu in gpus if job.request.allows_place(gpu))
-            rivals_for_gpus[job.shape] = any(placement.suits(gpu, job.request) for gpu in own)
+            requests = [alike.request for alike in job.alike] or [job.request]
+            rivals_for_gpus[job.shape] = any(
+                each.allows_place(gpu) and placement.suits(gpu, each) for each in requests for gpu in gpus
+            )
         return rivals_for_gpus[job.shape]
 
     def first_loser(line: list[Job]) -> Job:

@@ -97,6 +97,10 @@ def why_not_now(pool: Pool, request: Request, kept: Mapping[str, str] | None = N
     )
 
 
+def only_larger_cards(largest: int) -> str:
+    return f"only GPUs above {format_size(largest)} have room, and with no --memory they would pass a quota"
+
+
 def without_advice(refusal: PoolError) -> str:
     """For a reader who has not run the command that the advice is about."""
     return str(refusal).partition(". ")[0]

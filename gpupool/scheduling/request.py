@@ -56,6 +56,12 @@ class Request:
 
         return {place: part(place, gpus) for place, gpus in Counter(self.places).items()}
 
+    def up_to(self, largest_card: int | None) -> "Request":
+        """A lease with no limit counts against a quota as its whole card."""
+        if largest_card is None or self.claim.memory:
+            return self
+        return replace(self, filter=replace(self.filter, largest=largest_card))
+
     def allows_place(self, gpu: Gpu) -> bool:
         if self.places:
             return (gpu.node, gpu.index) in self.parts or (gpu.node, None) in self.parts

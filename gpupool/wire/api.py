@@ -17,6 +17,7 @@ MovePhase = Literal["queued", "preparing", "copying", "paused"]
 GpuState = Literal["free", "shared", "exclusive", "offline", "failed", "drained", "busy", "mig"]
 
 MAX_VGPUS = 16
+MAX_RANKS = 1024
 ABOUT_TO_START = "it is about to start"  # as a reason for waiting
 MAX_PRIORITY = 100  # and its negative is the lowest
 ANYWHERE = "*"  # as a move's destination: any other GPU of the same model
@@ -161,6 +162,14 @@ class MoveView(Struct):
     created_at: datetime | None = None
 
 
+class JobPart(Struct, frozen=True):
+    """Which rank of which job a session is."""
+
+    id: str  # the job's, which is also that of its rank 0
+    rank: int
+    size: int
+
+
 class SessionView(Struct):
     """GET /api/sessions lists these, oldest first; `?all=true` adds those that have ended."""
 
@@ -185,6 +194,7 @@ class SessionView(Struct):
     started_at: datetime | None = None
     deadline: datetime | None = None  # when it will be killed
     ended_at: datetime | None = None
+    job: JobPart | None = None
 
 
 class Link(Struct, frozen=True):
@@ -260,6 +270,8 @@ class Placement(Struct):
     queue: QueuePlace | None = None
     notes: list[str] = []  # for the user to read at the start
     token: str = ""  # in the first answer: for the wrapper's later requests about this session
+    job: JobPart | None = None
+    quiet: bool = False  # another rank tells the user of the job's place in the queue
 
 
 class PlacementRequest(Struct):

@@ -7,7 +7,7 @@ import { toast } from "../components/toasts";
 import { count, formatSize } from "../format";
 import { post, reasonOf, route } from "../pool/api";
 import type { Move, Session } from "../pool/types";
-import { awayFromHome, ratesOf } from "../pool/work";
+import { awayFromHome, ratesOf, standsForItsJob } from "../pool/work";
 import { HOME } from "./moving";
 
 const MOST_NAMED = 8;
@@ -64,6 +64,7 @@ export function askTo(deed: Deed, chosen: Session[]): void {
       <>
         <p>{deed.effect}</p>
         {chosen.some((session) => session.is_allocation) && <p>An allocation takes all that runs within it along.</p>}
+        {deed === DEEDS.kill && chosen.some(standsForItsJob) && <p>All the ranks of the job end too.</p>}
         <ul class="named">
           {chosen.slice(0, MOST_NAMED).map(({ id, name, user }) => (
             <li key={id}>

@@ -127,6 +127,8 @@ export interface Session {
   started_at: string | null;
   ended_at: string | null;
   deadline: string | null;
+  /** A job has the id of its rank 0. */
+  job: { id: string; rank: number; size: number } | null;
 }
 
 export interface PoolEvent {

@@ -17,11 +17,19 @@ export interface Rates {
 const newestFirst = computed(() => {
   const keys = [...sessions.keys];
   const all = untracked(() => sessions.rows);
-  const aged = keys.map((id) => ({ id, at: all.get(id)?.created_at ?? "" }));
-  return aged.sort((a, b) => (a.at < b.at ? 1 : a.at > b.at ? -1 : 0)).map(({ id }) => id);
+  const groups = new Map<string, { at: string; members: { id: string; rank: number }[] }>();
+  for (const id of keys) {
+    const { job, created_at: at = "" } = all.get(id) ?? {};
+    const group = groups.get(job?.id ?? id) ?? { at, members: [] };
+    group.members.push({ id, rank: job?.rank ?? 0 });
+    groups.set(job?.id ?? id, group);
+  }
+  return [...groups.values()]
+    .sort((a, b) => (a.at < b.at ? 1 : a.at > b.at ? -1 : 0))
+    .flatMap(({ members }) => members.sort((a, b) => a.rank - b.rank).map(({ id }) => id));
 });
 
-/** The newest first. */
+/** The newest first, with the ranks of a job together and in their order. */
 export const sessionList = computed(() => {
   const all = sessions.rows;
   return newestFirst.value.map((id) => all.get(id) as Session);
@@ -41,6 +49,16 @@ export const sessionCounts = computed(() => {
   }
   return counts;
 });
+
+/** Those that have not ended. */
+export function ranksOf(job: string): Session[] {
+  return sessionList.value.filter((session) => session.job?.id === job);
+}
+
+/** Whether killing it kills all the ranks of a job. */
+export function standsForItsJob({ id, job, started_at }: Session): boolean {
+  return job !== null && (job.id === id || started_at === null);
+}
 
 export function isOpen(move: Move): boolean {
   return move.state === "pending" || move.state === "running";
@@ -87,5 +105,6 @@ export function ratesOf(session: string, vgpu?: number): Rates | null {
 /** All that a filter or a search finds it by. */
 export function wordsOf(session: Session): string {
   const places = session.vgpus.map((vgpu) => vgpu.gpu);
-  return [session.name, session.id, session.user, session.state, ...places, ...session.command].join(" ");
+  const job = session.job ? `job ${session.job.id}` : "";
+  return [session.name, session.id, job, session.user, session.state, ...places, ...session.command].join(" ");
 }

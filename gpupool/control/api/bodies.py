@@ -76,6 +76,8 @@ def read_session(request: HttpRequest) -> api.SessionRequest:
     is_plain = not (body.lazy or body.direct or body.allocation)
     _require(is_plain or not body.allocate, "allocate", "left out with `lazy`, `direct` or `allocation`")
     _require(not (body.lazy and body.direct), "lazy", "left out with `direct`")
+    if body.rank:
+        _require_rank(body, body.rank)
     return msgspec.structs.replace(body, command=_shortened(body.command), labels=parse_labels(body.labels))
 
 
@@ -144,6 +146,18 @@ def _check_protocol(request: HttpRequest, speaker: str) -> None:
 def _require(holds: bool, field: str, expected: str) -> None:
     if not holds:
         raise BadRequest(f"the request's `{field}` must be {expected}. Correct it and try again.")
+
+
+def _require_rank(body: api.SessionRequest, rank: api.Rank) -> None:
+    if rank.size > api.MAX_RANKS:
+        raise BadRequest(f"a job can have up to {api.MAX_RANKS:,} ranks. Start fewer, or use --alone.")
+    _require(0 <= rank.number < rank.size, "rank", "numbered from 0 to one less than its size")
+    _require(0 < len(rank.job) <= MAX_NAME, "rank", f"of a job with a name of 1 to {MAX_NAME} characters")
+    _require(not body.allocate, "allocate", "left out with `rank`")
+    if body.lazy:
+        raise BadRequest(
+            "the ranks of a job get their GPUs together, so none is lazy. Drop --lazy, or use --alone."
+        )
 
 
 def _require_wishes(wishes: api.Wishes) -> None:

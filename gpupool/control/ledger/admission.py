@@ -1,6 +1,7 @@
 """Checks a request for a new session, and refuses at once what could never be granted."""
 
 import secrets
+from math import ceil
 
 import msgspec
 from django.contrib.auth.models import User
@@ -15,7 +16,7 @@ from gpupool.errors import PoolError
 from gpupool.scheduling import refusals
 from gpupool.scheduling.people import Use
 from gpupool.scheduling.pool import Refusal
-from gpupool.wire.api import SessionRequest, Wishes
+from gpupool.wire.api import Rank, SessionRequest, Wishes
 
 MOST_WAITING = 10_000  # of one user's sessions
 
@@ -25,19 +26,19 @@ def draft(view: Snapshot, user: User, request: SessionRequest) -> Session:
     home = Node.objects.filter(local_proof=request.local_proof).first() if request.local_proof else None
     quotas.require_priority(user, request.priority)
     _require_run_time(user, request.run_seconds)
-    if sum(len(lines.get(user.id, ())) for lines in view.queue.lines.values()) >= MOST_WAITING:
+    if _waiting(view, user.id, ranks_too=request.rank is not None) >= MOST_WAITING:
         raise PoolError(f"you have {MOST_WAITING:,} sessions in the queue. Wait until some have started.")
     wishes = Wishes(**{name: getattr(request, name) for name in Wishes.__struct_fields__})
     if wishes.places:
         wishes.places, wishes.gpus = places.resolved(wishes.places), len(wishes.places)
     allocation = _allocation(user, request.allocation) if request.allocation else None
     if allocation:
-        wishes = _within(allocation, wishes)
+        wishes = _within(allocation, wishes, request.rank)
     elif request.allocate and wishes.memory is None:
         wishes.exclusive = True  # or it would hold nothing
     wishes.gpus = wishes.gpus or 1
     session = Session(
-        id=_unused_id(),
+        id=unused_id(),
         user=user,
         name=request.name,
         command=request.command,
@@ -72,6 +73,19 @@ def require_possible(view: Snapshot, session: Session) -> None:
         view.people(session.user_id).refuse_the_impossible(session.user_id, wanted, has_limit)
 
 
+def of_its_pool(reason: str, allocation: str | None) -> str:
+    return reason.replace("the pool has", "its allocation has") if allocation else reason
+
+
+def _waiting(view: Snapshot, user: int, ranks_too: bool) -> int:
+    jobs = sum(len(lines.get(user, ())) for lines in view.queue.lines.values())
+    if not ranks_too:
+        return jobs
+    whole = sum(len(gang.ranks) - 1 for gang in view.gangs.values() if gang.user == user)
+    gathering = (ranks for ranks in view.gathering.values() if next(iter(ranks.values())).user == user)
+    return jobs + whole + sum(map(len, gathering))
+
+
 def _require_run_time(user: User, seconds: int | None) -> None:
     if seconds is not None and (longest := quotas.longest_run(user.id)) is not None and seconds > longest:
         raise Refusal(
@@ -93,16 +107,20 @@ def _allocation(user: User, reference: str) -> Session:
     return found[0]
 
 
-def _within(allocation: Session, wishes: Wishes) -> Wishes:
+def _within(allocation: Session, wishes: Wishes, rank: Rank | None) -> Wishes:
     held = entries.wishes_of(allocation)
     if wishes.exclusive and not held.exclusive:
         raise Refusal(
             f"the allocation {allocation.id} shares its GPUs, so a run within it cannot be --exclusive."
         )
-    return msgspec.structs.replace(wishes, gpus=wishes.gpus or held.gpus, memory=wishes.memory or held.memory)
+    gpus, memory = wishes.gpus or held.gpus or 1, held.memory
+    if rank:  # each has its part of it
+        gpus = wishes.gpus or 1
+        memory = memory and max(1, memory // ceil(rank.size * gpus / (held.gpus or 1)))
+    return msgspec.structs.replace(wishes, gpus=gpus, memory=wishes.memory or memory)
 
 
-def _unused_id() -> str:
+def unused_id() -> str:
     """Short enough to type, and so short enough to come up twice."""
     while Session.objects.filter(id=(candidate := secrets.token_hex(4))).exists():
         pass

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpupool.control.ledger import deadlines, endings, rules
+from gpupool.control.ledger import deadlines, endings, gangs, rules
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.ledger.grants import Offer
 from gpupool.control.ledger.snapshot import Snapshot
@@ -21,6 +21,7 @@ def keep_time(effects: Effects, view: Snapshot) -> Agenda | None:
     """None if time alone has changed something, which leaves the snapshot behind."""
     now = view.now
     endings.end_due(effects, [session for session, due_at in view.due.items() if due_at <= now])
+    gangs.end_overdue(effects, view)
     if view.moving:
         deadlines.end_overdue(effects)
     if effects.changed_sessions:

@@ -37,6 +37,14 @@ class Taking(NamedTuple):
     arriving: int  # parked memory on its way back, which the readings do not show yet
 
 
+class Seat(NamedTuple):
+    """Of a rank that waits with the rest of its job."""
+
+    gang: str
+    rank: int
+    size: int
+
+
 @dataclass
 class Entry:
     user: int
@@ -45,6 +53,8 @@ class Entry:
     use: Use = field(default_factory=Use)
     placed: list[Placed] = field(default_factory=list)
     job: Job | None = None
+    seat: Seat | None = None
+    may_wait: bool = True
     is_moved_by_a_rule: bool = False
     resumes: list[Resume] = field(default_factory=list)  # that wait for room
     has_open_moves: bool = False
@@ -64,7 +74,7 @@ def load(ids: Collection[str] | None) -> dict[str, Entry]:
     moves = Move.objects.filter(Q(state__in=Move.OPEN) | Q(created_at__gt=since)).select_related(
         "source__gpu"
     )
-    rows = sessions if ids is None else sessions.filter(id__in=ids)
+    rows = (sessions if ids is None else sessions.filter(id__in=ids)).select_related("gang")
     rows = rows.prefetch_related(Prefetch("leases", leases), Prefetch("moves", moves))
     return {session.id: _entry(session) for session in rows.iterator(chunk_size=500)}
 
@@ -135,6 +145,8 @@ def _entry(session: Session) -> Entry:
         if lease.current and lease.state != Lease.State.OFFERED
     ]
     entry.job = job_of(session, request) if session.state == Session.State.QUEUED else None
+    if entry.job and (gang := session.waiting_gang):
+        entry.seat, entry.may_wait = Seat(gang.id, session.rank, gang.size), gang.may_wait
     entry.is_moved_by_a_rule = any(move.rule for move in open_moves)
     for move in waiting:
         parked = parked_of(move, request, entry.gpus)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from gpupool.control.ledger import entries, quotas, session_events, sessions
 from gpupool.control.ledger.effects import Effects, start_the_clock
 from gpupool.control.ledger.snapshot import Snapshot
-from gpupool.control.models import Gpu, Lease, Move, Session
+from gpupool.control.models import Gang, Gpu, Lease, Move, Session
 from gpupool.errors import PoolError
 from gpupool.scheduling.destination import HOME, Moving, objection_of
 from gpupool.scheduling.gpu import Claim
@@ -25,7 +25,14 @@ log = logging.getLogger(__name__)
 class Offer:
     session: str
     move: str | None
-    leases: list[Lease]
+    leases: list[Lease]  # of a job, those of all its ranks
+
+    @property
+    def by_session(self) -> dict[str, list[Lease]]:
+        found: dict[str, list[Lease]] = {}
+        for lease in self.leases:
+            found.setdefault(lease.session_id, []).append(lease)
+        return found
 
     @property
     def grants(self) -> list[tuple[str, Grant]]:
@@ -109,8 +116,12 @@ def confirm(effects: Effects, offer: Offer) -> None:
         raise sessions.has_ended(session)
     state = Lease.State.RESERVED if session.is_allocation else Lease.State.HELD
     if offer.move is None:
-        _start(session)
-        session_events.started(effects, session, offer.leases)
+        # The end of any rank would have ended this one too.
+        for session_id, leases in offer.by_session.items():
+            _start(rank := session if session_id == session.id else Session.objects.get(id=session_id))
+            session_events.started(effects, rank, leases)
+        if session.gang_id:
+            Gang.objects.filter(id=session.gang_id).update(started=True)
         for lease in offer.leases:
             start_the_clock(lease)
     else:
@@ -119,13 +130,13 @@ def confirm(effects: Effects, offer: Offer) -> None:
             raise PoolError(f"the move failed: {move.reason}. `gpupool ps` shows where the session is.")
         Move.objects.filter(id=offer.move).update(state=Move.State.PENDING)
     Lease.objects.filter(id__in=[lease.id for lease in offer.leases]).update(state=state)
-    effects.changed_sessions.add(offer.session)
+    effects.changed_sessions.update(offer.by_session)
 
 
 def withdraw(effects: Effects, offer: Offer, reason: str) -> None:
     """A session that may wait keeps its place. A silent agent may yet accept, so all are told."""
     effects.revoked += [(node, grant.lease) for node, grant in offer.grants]
-    effects.changed_sessions.add(offer.session)
+    effects.changed_sessions.update(offer.by_session)
     # A rule's move stays on record, or the rule would try it again at once.
     if by_rule := Move.objects.filter(id=offer.move or "").exclude(rule="").first():
         if by_rule.state == Move.State.GRANTING:
@@ -133,7 +144,8 @@ def withdraw(effects: Effects, offer: Offer, reason: str) -> None:
         return
     Lease.objects.filter(id__in=[lease.id for lease in offer.leases]).delete()
     Session.objects.filter(id=offer.session, state=Session.State.GRANTING).delete()
-    Session.objects.filter(id=offer.session, state=Session.State.OFFERED).update(state=Session.State.QUEUED)
+    offered = Session.objects.filter(id__in=list(offer.by_session), state=Session.State.OFFERED)
+    offered.update(state=Session.State.QUEUED)
 
 
 def withdraw_all(effects: Effects) -> None:

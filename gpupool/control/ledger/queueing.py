@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from django.contrib.auth.models import User
 from django.utils import timezone
 
 from gpupool.control import access
 from gpupool.control.failures import Forbidden
-from gpupool.control.ledger import admission, entries, grants, quotas, session_events, sessions
+from gpupool.control.ledger import admission, entries, gangs, grants, quotas, session_events, sessions
 from gpupool.control.ledger.effects import Effects, end_leases
 from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.models import Session
@@ -22,6 +23,8 @@ from gpupool.scheduling.queue import Start
 from gpupool.scheduling.refusals import why_not_now
 from gpupool.wire.api import QueuePlace, SessionRequest
 
+_MOST_REFUSALS = 3  # by agents, of a rank that is placed again
+
 
 @dataclass(frozen=True)
 class Entered:
@@ -32,6 +35,9 @@ class Entered:
 def enter(effects: Effects, view: Snapshot, user: User, request: SessionRequest) -> Entered | None:
     """None if others that are queued can start, and must be offered their GPUs first."""
     session = admission.draft(view, user, request)
+    if request.rank:
+        gangs.join(effects, view, session, request.rank, request.wait)
+        return Entered(session.id, None)
     job = entries.job_of(session, entries.request_of(session))
     start = None if request.lazy else _first_to_start(view, session, job)
     if start and start.job is not job:
@@ -56,8 +62,39 @@ def offer_next(effects: Effects, view: Snapshot) -> grants.Offer | None:
         people, barred = view.left_to_the_queue()
         start = queue.next_start(view.pool, view.queue, people, view.now, barred.keys())
     if start is None:
+        for gang in view.impatient:
+            refusal = _why_not(view, Session.objects.get(id=gang), view.gangs[gang])
+            sessions.fail_gang(effects, gang, str(refusal))
         return None
-    session = Session.objects.get(id=start.job.id)
+    note_overtaken(effects, start.overtaken)
+    choices, leases = iter(start.choices), []
+    for rank in start.job.ranks or [start.job]:
+        session = Session.objects.get(id=rank.id)
+        session.state = Session.State.OFFERED
+        session.save(update_fields=["state"])
+        leases += grants.offer_session(effects, view, session, list(islice(choices, rank.gpus))).leases
+    return grants.Offer(start.job.id, None, leases)
+
+
+def place_rank_again(effects: Effects, view: Snapshot, session_id: str, refusals: int) -> grants.Offer | None:
+    """At once or not at all: two jobs could wait for ever, each for GPUs that the other's ranks hold."""
+    entry = view.entries.get(session_id)
+    if entry is None or entry.job is None or entry.seat:
+        return None
+    session, job = Session.objects.get(id=session_id), entry.job
+    if session.gang_id is None:
+        return None
+    if session.allocation_id:
+        start = _start_within(view, session.allocation_id, job)
+    else:
+        people = view.people(job.user)
+        largest = job.largest_card(view.pool.sizes(), people)
+        choices = queue.choices_for(view.pool, job, view.kept().keys(), largest)
+        start = Start(job, choices, []) if choices and not people.obstacle(job.user, job.use) else None
+    if start is None or refusals >= _MOST_REFUSALS:
+        reason = "no GPU that it can reach has room, and a rank does not wait while the others hold theirs"
+        sessions.end(effects, session, Session.State.FINISHED, reason)
+        return None
     session.state = Session.State.OFFERED
     session.save(update_fields=["state"])
     return _offer(effects, view, session, start)
@@ -107,9 +144,9 @@ def set_priority(effects: Effects, session_id: str, user: User, priority: int) -
         raise PoolError(f"{session} has its GPUs already, so its priority no longer counts.")
     if priority > session.priority:
         quotas.require_priority(user, priority)
-    session.priority = priority
-    session.save(update_fields=["priority"])
-    effects.changed_sessions.add(session.id)
+    changed = gang.ranks.all() if (gang := session.waiting_gang) else Session.objects.filter(id=session.id)
+    changed.update(priority=priority)
+    effects.changed_sessions.update(changed.values_list("id", flat=True))
 
 
 def places(effects: Effects, view: Snapshot) -> dict[str, QueuePlace]:
@@ -136,9 +173,15 @@ def places(effects: Effects, view: Snapshot) -> dict[str, QueuePlace]:
     for allocation, line in lines.items():
         for position, job in enumerate(line, 1):
             reason = queue.why_waiting(view.pool_for(allocation), job, People(), view.avoided)
-            found[job.id] = QueuePlace(
-                position, len(line), reason.replace("the pool has", "its allocation has")
-            )
+            found[job.id] = QueuePlace(position, len(line), admission.of_its_pool(reason, allocation))
+    for gang in view.gangs.values():
+        found |= dict.fromkeys((rank.id for rank in gang.ranks), found[gang.id])
+    for ranks in view.gathering.values():
+        ids = [rank.id for rank in ranks.values()]
+        seat, allocation = view.entries[ids[0]].seat, view.entries[ids[0]].allocation
+        assert seat is not None
+        last = len(lines.get(allocation, ()) if allocation else view.queue.jobs) + 1
+        found |= dict.fromkeys(ids, QueuePlace(last, last, f"{len(ids)} of {seat.size} ranks have arrived"))
     return found
 
 
@@ -158,17 +201,18 @@ def _first_to_start(view: Snapshot, session: Session, job: Job) -> Start | None:
 
 def _queued_members(view: Snapshot) -> Iterator[tuple[str, Job]]:
     for allocation, members in view.members.items():
-        jobs = [job for member in members if (job := view.entries[member].job)]
+        waiting = (
+            view.gangs.get(each) if view.entries[each].seat else view.entries[each].job for each in members
+        )
+        jobs = filter(None, waiting)
         for job in sorted(jobs, key=lambda job: (-job.priority, job.queued_at)):
             yield allocation, job
 
 
 def _start_within(view: Snapshot, allocation: str, job: Job) -> Start | None:
-    pool, avoid = view.pool_for(allocation), view.avoided.keys()
-    if not placement.fits(pool, job.request, avoid):
+    if not (choices := queue.choices_for(view.pool_for(allocation), job, view.avoided.keys())):
         return None
-    choices = placement.choose(pool, job.request, avoid)
-    if not job.request.places:  # each run numbers them as the allocation does
+    if not (job.request.places or job.ranks):  # each run numbers them as the allocation does
         order = [placed.gpu for placed in view.entries[allocation].placed]
         choices.sort(key=lambda choice: order.index(choice.gpu.id))
     return Start(job, choices, [])
@@ -180,11 +224,16 @@ def _offer(effects: Effects, view: Snapshot, session: Session, start: Start) -> 
 
 
 def _why_not(view: Snapshot, session: Session, job: Job) -> Refusal:
+    later = "Try again when a session has ended."
     if session.allocation_id is not None:
-        return why_not_now(view.pool_for(session.allocation_id), job.request, view.avoided)
+        pool = view.pool_for(session.allocation_id)
+        if not job.ranks:
+            return why_not_now(pool, job.request, view.avoided)
+        reason = queue.why_waiting(pool, job, People(), view.avoided)
+        return NotNow(admission.of_its_pool(reason, session.allocation_id), later)
     people, barred = view.left_to_the_queue(job.user)
     ahead = ahead_of(job, holds(view.pool, view.queue, people, view.now))
     people, kept = ahead[-1].after if ahead else people, barred | kept_gpus(ahead)
-    if people.obstacle(job.user, job.use) or placement.fits(view.pool, job.request, kept.keys()):
-        return NotNow(queue.why_waiting(view.pool, job, people, kept), "Try again when a session has ended.")
+    if job.ranks or people.obstacle(job.user, job.use) or placement.fits(view.pool, job.request, kept.keys()):
+        return NotNow(queue.why_waiting(view.pool, job, people, kept), later)
     return why_not_now(view.pool, job.request, kept)

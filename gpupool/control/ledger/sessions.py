@@ -9,7 +9,7 @@ from django.utils import timezone
 from gpupool.control.failures import Killed, NotFound
 from gpupool.control.ledger import session_events
 from gpupool.control.ledger.effects import Effects, end_leases
-from gpupool.control.models import Lease, Move, Session
+from gpupool.control.models import Gang, Lease, Move, Session
 from gpupool.errors import PoolError
 from gpupool.wire.api import SessionEnd
 
@@ -28,7 +28,7 @@ def require_alive(session: Session) -> None:
     if session.killed_at:
         raise Killed(session.reason)
     if not session.live:
-        raise has_ended(session)
+        raise PoolError(session.gang.failure) if session.gang and session.gang.failure else has_ended(session)
 
 
 def has_ended(session: Session) -> PoolError:
@@ -56,7 +56,7 @@ def revive(session: Session) -> None:
 def revive_if_unplaced(effects: Effects, session: Session) -> None:
     """One that never had GPUs has lost nothing but its place in the queue."""
     never_placed = session.queued_at is not None and session.started_at is None
-    in_a_lost_cause = session.allocation is not None and not session.allocation.live
+    in_a_lost_cause = (session.allocation is not None and not session.allocation.live) or session.waiting_gang
     if session.state == Session.State.LOST and never_placed and not (session.end_reported or in_a_lost_cause):
         session.state, session.reason, session.ended_at = Session.State.DORMANT, "", None
         session.save()
@@ -184,9 +184,21 @@ def end(effects: Effects, session: Session, state: str, reason: str) -> None:
     if is_news:
         session_events.ended(effects, session)
     # Their leases lie on room that is about to be given to others.
-    for member in session.members.filter(ended_at=None) if session.is_allocation else ():
-        if member.killed_at is None:
-            member.killed_at, member.reason = timezone.now(), f"killed, as its allocation {session.id} ended"
-        end(effects, member, Session.State.FINISHED, member.reason)
+    if session.is_allocation:
+        members = session.members.filter(ended_at=None)
+        cause = f"killed, as its allocation {session.id} ended"
+        members.filter(killed_at=None).update(killed_at=timezone.now(), reason=cause)
+        while member := members.first():  # a rank may take others along
+            end(effects, member, Session.State.FINISHED, member.reason)
     effects.changed_sessions.add(session.id)
     log.info("%s is %s%s", session, state, f": {reason}" if reason else "")
+    if (gang := session.waiting_gang) and not gang.failure:
+        why = reason.rstrip(".") or "its `gpupool run` was stopped"
+        fail_gang(effects, gang.id, f"rank {session.rank} ended before the job started: {why}.")
+
+
+def fail_gang(effects: Effects, gang_id: str, failure: str) -> None:
+    """Ends the ranks of a job that has not started. The first cause stands."""
+    if Gang.objects.filter(id=gang_id, failure="").update(failure=failure):
+        for rank in Session.objects.filter(gang=gang_id, ended_at=None).select_related("gang"):
+            end(effects, rank, Session.State.FINISHED, failure)

@@ -13,12 +13,12 @@ from django.utils import timezone
 from gpupool.control import usage
 from gpupool.control.ledger import entries, quotas
 from gpupool.control.ledger.effects import Effects
-from gpupool.control.ledger.entries import Entry, Taking
+from gpupool.control.ledger.entries import Entry, Seat, Taking
 from gpupool.control.models import Gpu, Rule
 from gpupool.control.readings import NodeReadings, Readings
 from gpupool.scheduling import gpu as scheduling
 from gpupool.scheduling.holds import holds, kept_gpus, why_kept
-from gpupool.scheduling.jobs import Queue
+from gpupool.scheduling.jobs import Job, Queue, gang_of
 from gpupool.scheduling.overdue_resumes import Resume, resume_holds
 from gpupool.scheduling.people import LATELY_SECONDS, People, Use
 from gpupool.scheduling.pool import Pool
@@ -44,6 +44,10 @@ class Snapshot:
         self.moving: dict[str, Entry] = {}
         self.due: dict[str, float] = {}
         self.members: defaultdict[str, set[str]] = defaultdict(set)  # of each allocation
+        # Jobs that wait, by their id: the ranks of those that lack some, and those that are whole.
+        self.gathering: dict[str, dict[int, Job]] = {}
+        self.gangs: dict[str, Job] = {}
+        self.impatient: set[str] = set()  # of `gangs`, those that may not wait for room
         self.rules: list[rules.Rule] = []
         self.avoided: dict[str, str] = {}  # GPUs whose agents have just refused a lease, each with why
         self.resizing: set[str] = set()  # sessions
@@ -85,7 +89,7 @@ class Snapshot:
     @property
     def has_queued(self) -> bool:
         """Or may have. This alone may be asked without the lock."""
-        return bool(self.queue.jobs or self.members)
+        return bool(self.queue.jobs or self.members or self.gathering)
 
     @property
     def now(self) -> float:
@@ -161,10 +165,13 @@ class Snapshot:
         else:
             fresh = entries.load(changed) if changed else {}
         nodes: set[str] = set()
-        for session in changed:
-            former, entry = self.entries.pop(session, None), fresh.get(session)
+        # All are forgotten first, or a job would be put together anew for each of its ranks.
+        formers = {session: self.entries.pop(session, None) for session in changed}
+        for session, former in formers.items():
             if former:
                 self._forget(session, former)
+        for session, former in formers.items():
+            entry = fresh.get(session)
             if entry:
                 self._learn(session, entry)
             before, after = (set(each.takings) if each else set() for each in (former, entry))
@@ -180,6 +187,8 @@ class Snapshot:
             self.moving[session] = entry
         if entry.due_at is not None:
             self.due[session] = entry.due_at
+        if entry.seat and entry.job:
+            self._seat(entry.seat, entry.job, entry)
         if entry.allocation is not None:  # whose own leases take the room
             self.members[entry.allocation].add(session)
             for taking in entry.takings:
@@ -188,8 +197,26 @@ class Snapshot:
         for taking in entry.takings:
             self._takings[taking.gpu][taking.lease] = taking
         self._count(entry, +1)
-        if entry.job:
+        if entry.job and not entry.seat:
             self.queue.put(entry.job)
+
+    def _seat(self, seat: Seat, job: Job, entry: Entry) -> None:
+        (ranks := self.gathering.setdefault(seat.gang, {}))[seat.rank] = job
+        if len(ranks) == seat.size:
+            self.gangs[seat.gang] = gang_of(self.gathering.pop(seat.gang))
+            if not entry.may_wait:
+                self.impatient.add(seat.gang)
+            if entry.allocation is None:
+                self.queue.put(self.gangs[seat.gang])
+
+    def _unseat(self, seat: Seat) -> None:
+        if whole := self.gangs.pop(seat.gang, None):
+            self.gathering[seat.gang] = dict(enumerate(whole.ranks))
+            self.impatient.discard(seat.gang)
+            self.queue.remove(seat.gang)
+        del self.gathering[seat.gang][seat.rank]
+        if not self.gathering[seat.gang]:
+            del self.gathering[seat.gang]
 
     def _forget(self, session: str, entry: Entry) -> None:
         for placed in entry.placed:
@@ -197,6 +224,8 @@ class Snapshot:
         self.unattended.discard(session)
         self.moving.pop(session, None)
         self.due.pop(session, None)
+        if entry.seat:
+            self._unseat(entry.seat)
         if entry.allocation is not None:
             self.members[entry.allocation].discard(session)
             for taking in entry.takings:

@@ -15,6 +15,7 @@ from gpupool.control.models.people import SignInLink as SignInLink
 from gpupool.control.models.people import Viewer as Viewer
 from gpupool.control.models.rules import Rule as Rule
 from gpupool.control.models.rules import RuleAction as RuleAction
+from gpupool.control.models.sessions import Gang as Gang
 from gpupool.control.models.sessions import Lease as Lease
 from gpupool.control.models.sessions import Move as Move
 from gpupool.control.models.sessions import Session as Session

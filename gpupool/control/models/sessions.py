@@ -16,6 +16,23 @@ def new_lease_secret() -> str:
     return secrets.token_hex(32)
 
 
+class Gang(models.Model):
+    """What users call a job: the sessions that one launcher started, which get their GPUs together."""
+
+    id = models.CharField(primary_key=True, max_length=16)  # and that of its rank 0
+    launch = models.CharField(max_length=64, db_index=True)  # a hash of its user, size and launcher's name
+    size = models.PositiveIntegerField()
+    arrived = models.PositiveIntegerField(default=0)
+    speaker = models.PositiveIntegerField()  # the first rank to arrive, which tells the user of the queue
+    may_wait = models.BooleanField(default=True)  # for room. It always waits for its ranks
+    started = models.BooleanField(default=False)
+    failure = models.TextField(blank=True)  # why it never will start
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"job {self.id}"
+
+
 class Session(models.Model):
     class State(models.TextChoices):
         DORMANT = "dormant"  # its program runs, and has yet to ask for GPUs; shown as running
@@ -46,6 +63,8 @@ class Session(models.Model):
     is_allocation = models.BooleanField(default=False)
     detached = models.BooleanField(default=False)
     allocation = models.ForeignKey("self", models.CASCADE, null=True, related_name="members")
+    gang = models.ForeignKey(Gang, models.PROTECT, null=True, related_name="ranks")
+    rank = models.PositiveIntegerField(default=0)
     state = models.CharField(max_length=16, choices=State, default=State.GRANTING, db_index=True)
     exit_code = models.IntegerField(null=True)
     reason = models.TextField(blank=True)
@@ -68,6 +87,11 @@ class Session(models.Model):
 
     def __str__(self) -> str:
         return f"session {self.id}"
+
+    @property
+    def waiting_gang(self) -> Gang | None:
+        """Its job, unless that has had its GPUs. From then on each rank is a session like any other."""
+        return self.gang if self.gang and not self.gang.started else None
 
     @property
     def live(self) -> bool:

@@ -41,7 +41,7 @@ def make_room(rule: MakeRoom, situation: Situation) -> Iterator[Action]:
         for each in filter(situation.is_free_to_move, situation.placed)
         if situation.is_guest(each)
     }
-    local = [job for job in situation.queue.jobs.values() if job.request.home in hosts]
+    local = [job for job in situation.queue.jobs.values() if job.request.home in hosts and not job.ranks]
     first: dict[str | None, Job] = {}
     for job in sorted(local, key=lambda job: (-job.priority, job.queued_at)):
         stays_home = job.only_node in (None, job.request.home) and job.request.policy != "remote_only"

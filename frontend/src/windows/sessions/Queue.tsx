@@ -21,6 +21,8 @@ interface Waiter {
   position: number;
   reason: string;
   since: string;
+  /** Of a job, those of all its ranks that have arrived. */
+  gpus: number;
   resume?: Move;
 }
 
@@ -32,23 +34,31 @@ const waiters = computed<Waiter[]>(() => {
       position: 0,
       reason: move.reason ?? "",
       since: move.created_at ?? session.created_at,
+      gpus: session.gpus,
       resume: move,
     }));
-  const queued = sessionList.value.flatMap((session) => {
+  const queued = new Map<string, Waiter>();
+  for (const session of sessionList.value) {
     const place = places.rows.get(session.id);
-    return place ? { session, position: place.position, reason: place.reason, since: session.created_at } : [];
-  });
-  return [...resumes, ...queued].sort((a, b) => a.position - b.position);
+    if (!place) continue;
+    const key = session.job?.id ?? session.id;
+    const { position, reason } = place;
+    const waiter = queued.get(key) ?? { session, position, reason, since: session.created_at, gpus: 0 };
+    waiter.gpus += session.gpus;
+    queued.set(key, waiter);
+  }
+  return [...resumes, ...queued.values()].sort((a, b) => a.position - b.position);
 });
 
 const COLUMNS: Column<Waiter>[] = [
   { title: "Place", cell: ({ position }) => position || "Resume", sort: ({ position }) => -position, width: 74 },
   {
     title: "Session, and why it waits",
-    cell: ({ session, reason }) => (
+    cell: ({ session, reason, resume }) => (
       <>
         <strong class="cut">
           <WindowLink to={`session/${session.id}`}>{session.name}</WindowLink>
+          {session.job && !resume && <span class="rank"> {session.job.size} ranks</span>}
         </strong>
         <small class="muted two-lines" title={reason}>
           <Prose text={reason} />
@@ -66,8 +76,8 @@ const COLUMNS: Column<Waiter>[] = [
   },
   {
     title: "GPUs",
-    cell: ({ session }) => session.gpus,
-    sort: ({ session }) => session.gpus,
+    cell: ({ gpus }) => gpus,
+    sort: ({ gpus }) => gpus,
     width: 64,
     spare: 3,
     isFigure: true,

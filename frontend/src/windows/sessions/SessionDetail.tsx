@@ -19,7 +19,8 @@ import { route } from "../../pool/api";
 import { mayAct, now, places, sessions } from "../../pool/store";
 import type { Session } from "../../pool/types";
 import { useListing } from "../../pool/useListing";
-import { hasEnded, isOpen, type Rates, ratesOf } from "../../pool/work";
+import { hasEnded, isOpen, ranksOf, type Rates, ratesOf } from "../../pool/work";
+import { SomeSessions } from "./columns";
 import { Outcome } from "./MoveLine";
 import { VgpuCard } from "./VgpuCard";
 
@@ -74,6 +75,11 @@ export function SessionDetail({ subject: id }: { subject: string }) {
             ))}
           </Section>
         )}
+        {session.job && (
+          <Section title="Ranks of its job">
+            <SomeSessions label="Ranks" rows={ranksOf(session.job.id)} empty="All have ended." />
+          </Section>
+        )}
         {isRunning && !session.direct && !session.is_allocation && <RateCharts rates={ratesOf(session.id)} />}
         <PastMoves session={session} />
       </Body>
@@ -103,7 +109,7 @@ function Standing({ session }: { session: Session }) {
 }
 
 function Summary({ session }: { session: Session }) {
-  const { started_at: start, ended_at: end, deadline, allocation } = session;
+  const { started_at: start, ended_at: end, deadline, allocation, job } = session;
   return (
     <Facts
       facts={{
@@ -118,6 +124,8 @@ function Summary({ session }: { session: Session }) {
         "To be killed": deadline && !hasEnded(session) && <When moment={deadline} />,
         Priority: session.priority,
         Within: allocation && <WindowLink to={`session/${allocation}`}>{allocation}</WindowLink>,
+        Job: job && <WindowLink to={`session/${job.id}`}>{job.id}</WindowLink>,
+        Rank: job && `${job.rank} of ${job.size}`,
         Id: <code>{session.id}</code>,
       }}
     />

@@ -32,6 +32,11 @@ function Name({ session }: { session: Session }) {
     >
       <GripVertical size={13} />
       <span class="cut">{session.name}</span>
+      {session.job && (
+        <span class="rank" title={`Rank ${session.job.rank} of the ${session.job.size} in job ${session.job.id}`}>
+          rank {session.job.rank}
+        </span>
+      )}
     </a>
   );
 }
