@@ -30,7 +30,7 @@ def test_a_session_is_shown_without_its_secrets(owner, operator, session):
         "priority": 0,
         "gpus": 1,
         "is_allocation": False,
-        **dict.fromkeys(["queue", "allocation", "deadline", "ended_at"]),
+        **dict.fromkeys(["queue", "allocation", "deadline", "ended_at", "job"]),
         **dict.fromkeys(["created_at", "started_at"], ANY),
     }
     assert owner.session(session) == operator.session(session) == expected
