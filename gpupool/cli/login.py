@@ -18,6 +18,8 @@ from gpupool.wire.api import SignIn, Token, User
 from gpupool.wire.http import ControlPlane, PoolUnreachable, TokenRefused
 from gpupool.wire.people import PasswordChange, ServerAddress, TokenView, UserView
 
+_SIGN_IN_SECONDS = 60  # the server may have to wait for several of the site's directories
+
 
 def login(
     url: Annotated[str, typer.Argument(metavar="URL", help="The pool's address: http://head:8470, or head.")],
@@ -26,15 +28,25 @@ def login(
     token_stdin: Annotated[
         bool, typer.Option("--token-stdin", help="Read an API token from standard input instead.")
     ] = False,
+    browser: Annotated[
+        bool, typer.Option("--browser", help="Sign in with a browser, on any machine, and paste its token.")
+    ] = False,
 ) -> None:
     """Sign in to a pool. Later commands under the same GPUPOOL_HOME use it, on any machine."""
     if token_stdin and (username or password_stdin):
         raise PoolError("--token-stdin takes no user name or password. Give one or the other.")
+    if browser and (username or password_stdin or token_stdin):
+        raise PoolError("--browser takes no user name, password or token. Give one or the other.")
     if password_stdin and not username:
         raise PoolError("--password-stdin needs --username.")
-    address = pool_url(url)
+    address, name = pool_url(url), ""
     try:
-        token = _read_token() if token_stdin else _get_token(address, username, password_stdin)
+        if token_stdin:
+            token = _read_token()
+        elif not browser and (name := username or _ask_for_name()):
+            token = _get_token(address, name, password_stdin)
+        else:
+            token = _token_from_browser(address)
         pool = ControlPlane(address, token)
         user = pool.get("me", User)
     except PoolUnreachable:
@@ -47,7 +59,7 @@ def login(
     try:
         credentials.save(pool)
     except OSError as error:
-        if not token_stdin:
+        if name:  # a token that was handed in may be in use elsewhere
             _revoke(pool)
         raise PoolError(
             f"cannot store the sign-in in {home()} ({error.strerror}). "
@@ -104,21 +116,33 @@ def password(
     say(f"Set the password of {name}.")
 
 
-def _read_token() -> str:
-    token = sys.stdin.readline().strip()
+def _read_token(typed: str | None = None) -> str:
+    token = (sys.stdin.readline() if typed is None else typed).strip()
     if not (token and token.isascii() and token.isprintable()):
         raise PoolError("standard input held no token. Pipe one in, or sign in with --username.")
     return token
 
 
-def _get_token(address: str, username: str | None, password_stdin: bool) -> str:
-    if not (password_stdin or sys.stdin.isatty()):
+def _token_from_browser(address: str) -> str:
+    say(f"Open {address}/sign-in/token in a browser, and paste the token that it makes.")
+    return _read_token(typer.prompt("Token", hide_input=True) if sys.stdin.isatty() else None)
+
+
+def _ask_for_name() -> str:
+    if not sys.stdin.isatty():
         raise PoolError(
             "there is no terminal to ask at. Use --username with --password-stdin, or --token-stdin."
         )
-    name = username or typer.prompt("User name")
+    name: str = typer.prompt("User name (or Enter, to use a browser)", default="", show_default=False)
+    return name.strip()
+
+
+def _get_token(address: str, name: str, password_stdin: bool) -> str:
     request = SignIn(name, read_password("Password", password_stdin), f"login on {socket.gethostname()}")
-    return ControlPlane(address).post("tokens", request, Token).token
+    try:
+        return ControlPlane(address).post("tokens", request, Token, _SIGN_IN_SECONDS).token
+    except TokenRefused as error:
+        raise TokenRefused(f"{error} If your site signs you in on a web page, use --browser.") from None
 
 
 def _as_other_machines_reach_it(pool: ControlPlane) -> ControlPlane:

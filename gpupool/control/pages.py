@@ -14,8 +14,12 @@ from django.views.decorators.http import require_GET, require_safe
 from whitenoise import WhiteNoise
 
 from gpupool.control import accounts
+from gpupool.control.failures import Forbidden
+from gpupool.control.sign_in.sources import LOCAL_BACKEND
+from gpupool.control.sign_in.views import refusal
 
 _STATIC_ROOT = Path(__file__).parent / "static"
+_LINK_REFUSED = "that sign-in link has been used, or has expired. Use your password, or get a new link."
 
 
 @require_safe
@@ -32,9 +36,9 @@ def panel(request: HttpRequest) -> HttpResponse:
 @never_cache
 def follow_sign_in_link(request: HttpRequest) -> HttpResponse:
     if user := accounts.redeem_sign_in_link(request.GET.get("code", "")):
-        login(request, user)
+        login(request, user, LOCAL_BACKEND)
     elif not request.user.is_authenticated:
-        return render(request, "control/sign_in.html", {"link_refused": True}, status=403)
+        return refusal(request, Forbidden(_LINK_REFUSED))
     return redirect("panel")
 
 

@@ -21,11 +21,12 @@ Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
 
 _CHATTER = ("/orders", "/progress", "/result", "/placement", "/end", "/try", "/me/layout")
 _REPEATED = {"/api/nodes/join": log.KEPT_FOR, "/api/sessions/*/resume": log.REPEAT_WINDOW}
-_LINK = "/sign-in/link"
-_SIGN_INS = ("/api/tokens", "/sign-in", _LINK)
+_SIGN_INS_BY_GET = ("/sign-in/link", "/sign-in/oidc/callback")
+_SIGN_INS = ("/api/tokens", "/sign-in", *_SIGN_INS_BY_GET)
 # Keys of `request.META`. No header can set them, since those get there in capitals.
 _ACTOR = "gpupool.actor"
 _TARGET = "gpupool.target"
+_REFUSAL = "gpupool.refusal"
 
 
 def attribute(request: HttpRequest, actor: str) -> None:
@@ -35,6 +36,15 @@ def attribute(request: HttpRequest, actor: str) -> None:
 
 def note_target(request: HttpRequest, target: str) -> None:
     request.META[_TARGET] = target
+
+
+def note_refusal(request: HttpRequest, reason: str) -> None:
+    """For a page. The API's answers hold their own reasons."""
+    request.META[_REFUSAL] = reason
+
+
+def address_of(request: HttpRequest) -> str:
+    return request.META.get("REMOTE_ADDR") or "unknown"
 
 
 @receiver([user_logged_in, user_logged_out])
@@ -68,7 +78,7 @@ def _is_of_interest(request: HttpRequest, response: HttpResponseBase | None) -> 
     route = pattern_of(request)
     if not route or route.endswith(_CHATTER) or (response is not None and response.status_code == 405):
         return False
-    return request.method not in SAFE_METHODS or route == _LINK
+    return request.method not in SAFE_METHODS or route in _SIGN_INS_BY_GET
 
 
 def _record(request: HttpRequest, response: HttpResponseBase | None) -> None:
@@ -80,14 +90,15 @@ def _record(request: HttpRequest, response: HttpResponseBase | None) -> None:
     outcome = _outcome(response, actor)
     # A body that could not be read may have a secret anywhere.
     is_readable = response is None or response.status_code != 400
+    reason = request.META.get(_REFUSAL) or str(answer.get("detail", ""))
     deed = log.Deed(
         actor=actor,
-        address=request.META.get("REMOTE_ADDR") or "unknown",
+        address=address_of(request),
         action=f"{request.method} {route}",
         target=_target(request, asked, answer),
         summary=summary(asked) if is_readable else "",
         outcome=outcome,
-        reason="the client hung up" if response is None else str(answer.get("detail", "")),
+        reason="the client hung up" if response is None else reason,
     )
     log.record(deed, _REPEATED.get(route))
 

@@ -10,6 +10,7 @@ from msgspec import UNSET
 from gpupool.control import access, accounts
 from gpupool.control.failures import BadRequest, Forbidden
 from gpupool.control.models import ApiToken, Viewer
+from gpupool.control.models.site_accounts import SiteAccount
 from gpupool.control.people.names import find_groups, find_user
 from gpupool.errors import PoolError
 from gpupool.wire.people import NewUser, PasswordChange, Role, UserChange, UserView
@@ -43,7 +44,7 @@ def add(new: NewUser) -> UserView:
     password = make_password(None) if new.password is None else _hashed(new.password)
     with transaction.atomic():
         user = User.objects.create(username=checked_name(new.username), password=password)
-        _give_role(user, new.role)
+        give_role(user, new.role)
         user.groups.set(find_groups(new.groups))
     return view(find_user(user.username))
 
@@ -55,7 +56,7 @@ def change(caller: User, name: str, wanted: UserChange) -> UserView:
         if wanted.enabled is False or wanted.role not in (UNSET, "operator"):
             _require_another_operator(caller, user)
         if wanted.role is not UNSET:
-            _give_role(user, wanted.role)
+            give_role(user, wanted.role)
         if wanted.enabled is not UNSET:
             User.objects.filter(pk=user.pk).update(is_active=wanted.enabled)
         if wanted.groups is not UNSET:
@@ -75,6 +76,15 @@ def change_own_password(user: User, wanted: PasswordChange, token: ApiToken | No
     return view(user)
 
 
+def require_local(user: User) -> None:
+    """A password here would outlast its owner's place at the site."""
+    if SiteAccount.objects.filter(user=user).exists():
+        raise Forbidden(
+            f"{user.username} signs in through the site, and can have no password here. "
+            "Change it at the site, or use a token."
+        )
+
+
 def _hashed(password: str) -> str:
     try:
         validate_password(password)
@@ -84,6 +94,7 @@ def _hashed(password: str) -> str:
 
 
 def _replace_password(user: User, hashed: str, spared: ApiToken | None) -> None:
+    require_local(user)
     if user.has_usable_password():
         user.api_tokens.exclude(pk=spared.pk if spared else 0).delete()
         user.sign_in_links.all().delete()
@@ -91,7 +102,7 @@ def _replace_password(user: User, hashed: str, spared: ApiToken | None) -> None:
     user.save(update_fields=["password"])
 
 
-def _give_role(user: User, role: Role) -> None:
+def give_role(user: User, role: Role) -> None:
     User.objects.filter(pk=user.pk).update(is_staff=role == "operator")
     if role == "viewer":
         Viewer.objects.get_or_create(user=user)

@@ -1,0 +1,96 @@
+"""The pages for signing in, whichever ways the site has."""
+
+from typing import Any, cast
+from urllib.parse import urlencode
+
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_http_methods
+
+from gpupool.control.audit.requests import attribute, note_refusal, note_target
+from gpupool.control.people import tokens
+from gpupool.control.sign_in import sources
+from gpupool.control.sign_in.admission import SiteUnusable
+from gpupool.errors import PoolError
+from gpupool.wire.people import NewToken
+
+_TEMPLATE = "control/sign_in.html"
+
+
+class SignIn(LoginView):
+    template_name = _TEMPLATE
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return {**super().get_context_data(**context), **_ways(self.get_redirect_url())}
+
+    def post(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
+        try:
+            return super().post(request, *args, **options)
+        except PoolError as error:
+            return refusal(request, error, self.get_redirect_url())
+
+
+@require_GET
+@never_cache
+def go_to_provider(request: HttpRequest) -> HttpResponse:
+    if (provider := sources.provider()) is None:
+        raise Http404
+    from gpupool.control.sign_in.provider_views import Departure  # its package is optional
+
+    try:
+        return cast(HttpResponse, Departure(provider).get(request))
+    except PoolError as error:
+        return refusal(request, error, request.GET.get("next", ""))
+
+
+@require_GET
+@never_cache
+def come_from_provider(request: HttpRequest) -> HttpResponse:
+    if sources.provider() is None:
+        raise Http404
+    from gpupool.control.sign_in.provider_views import Return
+
+    try:
+        return cast(HttpResponse, Return.as_view()(request))
+    except PoolError as error:
+        return refusal(request, error, request.session.get("oidc_login_next") or "")
+
+
+@require_http_methods(["GET", "POST"])
+@never_cache
+@login_required
+def token_for_commands(request: HttpRequest) -> HttpResponse:
+    """Where `gpupool login --browser` sends people."""
+    user = cast(User, request.user)
+    context, status = {"username": user.username}, 200
+    if request.method == "POST":
+        attribute(request, user.username)
+        try:
+            issued = tokens.add(user, NewToken("login with a browser"))
+            note_target(request, str(issued.id))
+            context["token"] = issued.token
+        except PoolError as error:
+            note_refusal(request, str(error))
+            context["refusal"], status = str(error), 409
+    return render(request, "control/token.html", context, status=status)
+
+
+def refusal(request: HttpRequest, error: PoolError, destination: str = "") -> HttpResponse:
+    """The sign-in page again. Wherever it leads, the destination is checked before it is used."""
+    note_refusal(request, str(error))
+    context = {"refusal": str(error), "next": destination, **_ways(destination)}
+    return render(request, _TEMPLATE, context, status=503 if isinstance(error, SiteUnusable) else 403)
+
+
+def _ways(destination: str) -> dict[str, object]:
+    ways: dict[str, object] = {"has_directory": sources.directory() is not None}
+    if provider := sources.provider():
+        # At the public URL, since the browser must come back to the host that gave it its cookie.
+        query = f"?{urlencode({'next': destination})}" if destination else ""
+        ways["provider_link"] = f"{provider.public_url}{reverse('sign-in-provider')}{query}"
+    return ways
