@@ -37,10 +37,15 @@ def install_packages() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="run ESLint and tsc, and build nothing")
-    scripts = ("lint", "typecheck") if parser.parse_args().check else ("build",)
+    parser.add_argument("--into", type=Path, metavar="FOLDER", help="build there instead")
+    arguments = parser.parse_args()
     install_packages()
-    for script in scripts:
-        npm("run", "--silent", script)
+    if arguments.check:
+        npm("run", "--silent", "lint")
+        npm("run", "--silent", "typecheck")
+    else:
+        elsewhere = ("--", "--outDir", str(arguments.into.absolute())) if arguments.into else ()
+        npm("run", "--silent", "build", *elsewhere)
 
 
 if __name__ == "__main__":

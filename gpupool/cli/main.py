@@ -8,14 +8,16 @@ import sys
 from gpupool.cli.output import complain
 from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import WRAPPER_FAILURE, PoolError
+from gpupool.supported_systems import exit_unless_supported
 
 
 def main() -> None:
-    leave_enclosing_session()
     command = sys.argv[1] if len(sys.argv) > 1 else ""
     # Under these, the small exit statuses are the program's.
     wraps = command in ("run", "alloc")
     own_failure = WRAPPER_FAILURE if wraps else 1
+    exit_unless_supported(own_failure)
+    leave_enclosing_session()
     try:
         if wraps:
             # Searching the modules for garbage, now and at exit, would cost a fifth of a short run.

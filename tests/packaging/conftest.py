@@ -1,0 +1,8 @@
+import pytest
+
+from tests.packaging.old_system import OldSystem
+
+
+@pytest.fixture(scope="session")
+def old_system():
+    return OldSystem()
