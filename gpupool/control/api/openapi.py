@@ -95,7 +95,7 @@ class Description(OpenAPISchema):
         return details
 
     def _content(self, body: object) -> Json:
-        return {JSON: {"schema": self._schema_of[body]}}
+        return {"text/plain" if body is str else JSON: {"schema": self._schema_of[body]}}
 
 
 def _structs_in(kinds: Iterable[object], seen: set[type]) -> Iterable[type]:

@@ -1,0 +1,1 @@
+"""The pool in the terms of other systems: GLUE for grids, and metrics for Prometheus."""
