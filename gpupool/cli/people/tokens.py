@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gpupool.cli.output import complain, print_json, say
+from gpupool.cli.people import user_data
 from gpupool.cli.people.common import AsJson, argument, format_moment, option, show
 from gpupool.client.credentials import signed_in_pool
 from gpupool.durations import parse_seconds
@@ -46,6 +47,24 @@ def add(
         raise PoolError("a token needs a name. Give one, as in `gpupool tokens add laptop`.")
     new = NewToken(name or _named_after(allocation), _lifetime(expires), user, allocation)
     print_secret(signed_in_pool().post("tokens/add", new, IssuedToken), as_json)
+
+
+@app.command()
+def cloud_init(
+    allocation: Annotated[str, argument("ALLOCATION", "Its id or its name.")],
+    source: Annotated[str, option("--from", "URL", "Of gpupool's wheel, or git+URL of its repository.")],
+    url: Annotated[str | None, option("--url", "URL", "The pool's, as the machine reaches it.")] = None,
+    expires: Expires = None,
+) -> None:
+    """Make a token for an allocation, and print a cloud-init file that sets a machine up with it."""
+    pool = signed_in_pool()
+    source, url = user_data.checked_source(source), user_data.url_for_others(pool, url)
+    new = NewToken("cloud-init", _lifetime(expires), allocation=allocation)
+    issued = pool.post("tokens/add", new, IssuedToken)
+    print(user_data.filled_in(source, url, issued), end="")
+    complain(
+        f"that file holds token {issued.id}, which serves until the allocation {issued.allocation} ends."
+    )
 
 
 @app.command()

@@ -1,0 +1,1 @@
+../../gpupool/cli/people/user-data.yaml
