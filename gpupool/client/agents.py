@@ -13,7 +13,7 @@ from gpupool.errors import PoolError
 from gpupool.home import agent_sockets
 from gpupool.wire import unix
 from gpupool.wire.api import Lease
-from gpupool.wire.endpoints import set_route, tcp_endpoint
+from gpupool.wire.endpoints import endpoint_to_dial
 from gpupool.wire.leases import (
     DEFAULT_KEEP_PARKED,
     DEFAULT_PARK_AFTER,
@@ -37,6 +37,7 @@ CONNECT_SECONDS = 5.0
 USUAL_SECONDS = 30.0
 MAX_REPLY_BYTES = 1 << 16
 _BROKEN = zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED
+_REFUSED = "the connection was refused"
 
 
 class LeaseEnded(PoolError):
@@ -77,7 +78,7 @@ def socket_for(host: str, key: str) -> Iterator[zmq.Socket[bytes]]:
         agent.heartbeat_ivl, agent.heartbeat_timeout = 2000, 15000
         agent.curve_publickey, agent.curve_secretkey = zmq.curve_keypair()
         agent.curve_serverkey = key.encode()
-        set_route(agent, host, chosen_proxy())
+        agent.ipv6 = ":" in host
         yield agent
 
 
@@ -87,9 +88,11 @@ def _ask_afar(lease: Lease, request: Request, timeout: float | None) -> bytes:
         agent.get_monitor_socket(_BROKEN | zmq.EVENT_HANDSHAKE_SUCCEEDED) as events,
     ):
         try:
-            agent.connect(tcp_endpoint(lease.agent_host, lease.agent_port))
+            agent.connect(endpoint_to_dial(lease.agent_host, lease.agent_port, chosen_proxy()))
             agent.send(msgspec.json.encode(request), zmq.NOBLOCK)
             return _await_reply(agent, events, timeout)
+        except zmq.Again:  # it was over before the request could be queued
+            raise ConnectionRefusedError(_REFUSED) from None
         except zmq.ZMQError as error:
             raise ConnectionError(error.strerror) from None
         finally:
@@ -100,7 +103,7 @@ def _await_reply(agent: zmq.Socket[bytes], events: zmq.Socket[bytes], timeout: f
     if not events.poll(int(min(CONNECT_SECONDS, timeout or CONNECT_SECONDS) * 1000)):
         raise TimeoutError("no answer")
     if next_event(events) & _BROKEN:
-        raise ConnectionRefusedError("the connection was refused")
+        raise ConnectionRefusedError(_REFUSED)
     ready, _, _ = zmq.select([agent, events], [], [], timeout)
     if agent in ready:
         return agent.recv()

@@ -12,7 +12,7 @@ import zmq
 
 from gpupool.client.agents import socket_for
 from gpupool.wire.api import Link
-from gpupool.wire.endpoints import tcp_endpoint
+from gpupool.wire.endpoints import endpoint_to_dial
 from gpupool.wire.leases import MAX_PING_BYTES, Ping, Pong
 from gpupool.wire.overview import NodeAddress
 from gpupool.wire.proxy import chosen_proxy
@@ -38,11 +38,11 @@ class _Probe:
 
     def run(self) -> None:
         with contextlib.suppress(OSError, ValueError, zmq.ZMQError, msgspec.DecodeError):
-            host = self._node.host
-            if not chosen_proxy():  # libzmq would look a name up in the one thread that all probes depend on
+            host, proxy = self._node.host, chosen_proxy()
+            if not proxy:  # libzmq would look a name up in the one thread that all probes depend on
                 host = str(socket.getaddrinfo(host, None, _family_of(host))[0][4][0])
             with socket_for(host, self._node.key) as agent:
-                self._greet(agent, tcp_endpoint(host, self._node.port))
+                self._greet(agent, endpoint_to_dial(host, self._node.port, proxy))
                 # In turns, so that the first busy moments do not spoil all the tries of one kind.
                 for _ in range(TRIES):
                     self._round_trip = min(self._round_trip, self._ping(agent, 0))

@@ -14,6 +14,10 @@ def shown(text: str) -> str:
     return repr(text[:SHOWN_LENGTH])
 
 
+def unquoted(text: str) -> str:
+    return text.strip().strip("\"'")
+
+
 def whole_number(what: str, text: str, low: int = 0, high: int = LARGEST_NUMBER) -> int:
     digits = text.strip().removeprefix("+")
     if not (digits.isdecimal() and len(digits) < 100 and low <= int(digits) <= high):

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from gpupool.errors import PoolError
 from gpupool.older_tools.rcuda import parse_server
-from gpupool.older_tools.reading import found_in, lines_of, whole_number
+from gpupool.older_tools.reading import found_in, lines_of, unquoted, whole_number
+
+SEPARATORS = "|;,\t"  # mrCUDA's own, then those of spreadsheets
 
 
 class Server(NamedTuple):
@@ -17,10 +19,14 @@ class Server(NamedTuple):
 def read_server_file(path: str) -> list[Server]:
     servers = []
     for number, line in lines_of(path, "--server-file"):
-        server, has_threshold, text = line.partition("|")
-        with found_in(f"{path}, line {number}"):
-            host, gpu = parse_server(server)
-            servers.append(Server(host, gpu, whole_number("the threshold", text) if has_threshold else None))
+        separator = next((each for each in SEPARATORS if each in line), "|")
+        server, _, threshold = map(unquoted, line.rstrip(f"{separator} \t").partition(separator))
+        if server or threshold:
+            with found_in(f"{path}, line {number}"):
+                host, gpu = parse_server(server)
+                servers.append(
+                    Server(host, gpu, whole_number("the threshold", threshold) if threshold else None)
+                )
     if not servers:
         raise PoolError(f"{path} names no server. Give it lines such as node2@8308:0|1000.")
     return servers

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from gpupool.client.ranks import TAKEN, launcher_rank
 from gpupool.errors import PoolError
-from gpupool.older_tools.reading import found_in, lines_of, shown, whole_number
+from gpupool.older_tools.reading import found_in, lines_of, shown, unquoted, whole_number
 from gpupool.wire.api import Policy, Rank
 
 VARIABLE = "ASSEMBLY_HINT"
@@ -48,7 +48,7 @@ def hinted_rank(hint: Hint, environment: Mapping[str, str]) -> Rank | None:
 
 
 def _parse(setting: str) -> tuple[str, int | str]:
-    written, _, text = setting.partition("=")
+    written, _, text = map(unquoted, setting.partition("="))
     match key := written.lower():
         case "mpi":
             return key, whole_number(key, text)

@@ -1,19 +1,16 @@
-"""ZeroMQ's way of writing an address, and of reaching one."""
-
-from typing import TYPE_CHECKING
+"""ZeroMQ's way of writing an address."""
 
 from gpupool.wire.proxy import Proxy
-
-if TYPE_CHECKING:
-    import zmq
 
 
 def tcp_endpoint(host: str, port: int | str) -> str:
     return f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host}:{port}"
 
 
-def set_route(socket: "zmq.Socket[bytes]", host: str, proxy: Proxy | None) -> None:
-    """Before it connects to `host`. A proxy is handed the host's name as it is, and looks it up itself."""
-    socket.ipv6 = ":" in (proxy.host if proxy else host)
-    if proxy:
-        socket.socks_proxy = proxy.address.encode()
+def endpoint_to_dial(host: str, port: int, proxy: Proxy | None) -> str:
+    """For one connection, to be made at once."""
+    if proxy is None:
+        return tcp_endpoint(host, port)
+    from gpupool.wire.tunnel import open_tunnel
+
+    return f"ipc://@{open_tunnel(host, port, proxy)}"

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import zmq
 
 from gpupool.errors import PoolError
-from gpupool.wire.endpoints import set_route, tcp_endpoint
+from gpupool.wire.endpoints import endpoint_to_dial, tcp_endpoint
 from gpupool.wire.leases import LinkAddress
 from gpupool.wire.proxy import Proxy
 from gpupool.wire.relay.epoch import Mirror
@@ -84,11 +84,11 @@ class Dialler:
 
     def _dial(self, number: int, identity: bytes) -> Socket:
         socket = new_socket(self._context, zmq.DEALER, number)
-        set_route(socket, self._address.host, self._proxy)
+        socket.ipv6 = ":" in self._address.host
         socket.routing_id = identity
         socket.plain_username = b"lease"
         socket.plain_password = ticket(self._secret)
-        socket.connect(tcp_endpoint(self._address.host, self._address.ports[number]))
+        socket.connect(endpoint_to_dial(self._address.host, self._address.ports[number], self._proxy))
         return socket
 
     @staticmethod
