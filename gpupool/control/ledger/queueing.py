@@ -178,9 +178,9 @@ def places(effects: Effects, view: Snapshot) -> dict[str, QueuePlace]:
         found |= dict.fromkeys((rank.id for rank in gang.ranks), found[gang.id])
     for ranks in view.gathering.values():
         ids = [rank.id for rank in ranks.values()]
-        seat, allocation = view.entries[ids[0]].seat, view.entries[ids[0]].allocation
+        seat, within = view.entries[ids[0]].seat, view.entries[ids[0]].allocation
         assert seat is not None
-        last = len(lines.get(allocation, ()) if allocation else view.queue.jobs) + 1
+        last = len(lines.get(within, ()) if within else view.queue.jobs) + 1
         found |= dict.fromkeys(ids, QueuePlace(last, last, f"{len(ids)} of {seat.size} ranks have arrived"))
     return found
 

@@ -91,6 +91,14 @@ def flaws_of_the_ledger():
             yield f"GPU {gpu} is overfilled by {found}"
     if max(in_use.values(), default=0) > QUOTA:
         yield f"a quota is passed: {in_use}"
+    waiting = defaultdict(list)
+    for gang, size, state in Session.objects.filter(gang__started=False).values_list(
+        "gang", "gang__size", "state"
+    ):
+        waiting[gang, size].append(state)
+    for (gang, size), states in waiting.items():
+        if not (set(states) in ({"queued"}, {"finished"}) or states == ["offered"] * size):
+            yield f"the ranks of job {gang} have parted: {states}"
 
 
 class Storm:
@@ -165,6 +173,11 @@ class Storm:
         owner = next(each for each in self.users if each.id == user)
         await self.run(allocation=allocation, user=owner, gpus=1, policy="auto", exclusive=False)
 
+    async def launch(self):
+        job, size, user = str(self.dice.random()), self.dice.randint(2, 3), self.dice.choice(self.users)
+        for number in self.dice.sample(range(size), size):
+            await self.run(user=user, gpus=1, rank=api.Rank(job, number, size))
+
     async def end(self):
         await self.controller.end_session((await self.pick())[0], api.SessionEnd("finished", 0))
 
@@ -220,6 +233,7 @@ class Storm:
     async def rage(self, rounds):
         usual = [self.run, self.end, self.carry_out, self.pass_a_second] * 3 + [
             self.run,
+            self.launch,
             self.move,
             self.resume,
         ]
@@ -246,6 +260,7 @@ class Storm:
                 claims,
                 snapshot.entries,
                 snapshot.queue.jobs,
+                (snapshot.gathering, snapshot.impatient),
                 {u: use for u, use in snapshot.people().held.items() if use.gpus},
             )
 
@@ -317,3 +332,4 @@ def test_no_gpu_is_granted_beyond_its_capacity_and_no_lease_is_leaked(pool, monk
     assert not Lease.objects.exclude(state="ended").exists()
     assert [node.leases | node.parked for node in storm.nodes.values()] == [{}] * 3
     assert storm.done["run"] > 10 and storm.done["crash"] and Move.objects.exists()
+    assert storm.done["launch"]

@@ -235,3 +235,25 @@ def test_the_queue_gives_reasons_and_takes_priorities(page, server, new_agent):
     choose(table, "Ended")
     table.get_by_label("Filter sessions").fill("first")
     expect(table.locator("tr[data-index]")).to_contain_text(["finishedkilled by admin"])
+
+
+def test_the_ranks_of_a_job_show_as_a_group(page, server, new_agent):
+    agent = new_agent(server)
+
+    def arrive(number):
+        return server.run("solver", node=agent.name, wait=True, rank=api.Rank("launch", number, 3))
+
+    job = arrive(2).job.id
+    server.run("between", node=agent.name)
+    arrive(0)
+    panel = Panel(page, server.sign_in_link())
+    queue = panel.search("Queue").locator("tbody tr[data-index]")
+    expect(queue).to_contain_text(["solver 3 ranks2 of 3 ranks have arrived"])
+    arrive(1)
+    ranks = [f"solverrank {number}" for number in range(3)]
+    expect(panel.window("Sessions").locator("a.name")).to_have_text(["between", *ranks])
+    window = panel.follow_link(f"session/{job}")
+    expect(fact(window, "Rank")).to_have_text("0 of 3")
+    expect(window.get_by_role("table", name="Ranks").locator("a.name")).to_have_text(ranks)
+    press(window, "Kill")
+    expect(panel.question).to_contain_text("All the ranks of the job end too.")
