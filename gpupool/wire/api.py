@@ -17,7 +17,7 @@ MovePhase = Literal["queued", "preparing", "copying", "paused"]
 GpuState = Literal["free", "shared", "exclusive", "offline", "failed", "drained", "busy", "mig"]
 
 MAX_VGPUS = 16
-MAX_RANKS = 1024
+MAX_RANKS = 256  # whose leases are written in one transaction, while all other requests wait
 ABOUT_TO_START = "it is about to start"  # as a reason for waiting
 MAX_PRIORITY = 100  # and its negative is the lowest
 ANYWHERE = "*"  # as a move's destination: any other GPU of the same model

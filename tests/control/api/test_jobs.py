@@ -229,7 +229,7 @@ def test_bad_ranks_are_refused(owner):
     for number, size, more, words in [
         (2, 2, {}, "`rank`"),
         (-1, 2, {}, "`rank`"),
-        (0, 1025, {}, "up to 1,024 ranks"),
+        (0, 257, {}, "up to 256 ranks"),
         (0, 2, {"job": "x" * 256}, "`rank`"),
         (0, 2, {"lazy": True}, "Drop --lazy"),
         (0, 2, {"allocate": True}, "`allocate`"),
