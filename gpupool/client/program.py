@@ -13,6 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from gpupool import native
+from gpupool.client.mpi_settings import without_cuda_ipc
 from gpupool.errors import PoolError
 
 STOPS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
@@ -68,7 +69,7 @@ def warn_of_hidden_vgpus(count: int) -> None:
 
 
 def shim_environment(settings: Mapping[str, str]) -> dict[str, str]:
-    environment = {**os.environ, **settings, "PATH": _search_path()}
+    environment = {**os.environ, **without_cuda_ipc(os.environ), **settings, "PATH": _search_path()}
     firsts = {
         "LD_AUDIT": native.AUDIT_LIBRARY,
         "LD_LIBRARY_PATH": native.SHIM_FOLDER,

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "origins.h"
+#include "static_runtime/mpi_guards.h"
 #include "static_runtime/redirect.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -51,5 +52,12 @@ EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned step) {
 EXPORT unsigned la_objopen(struct link_map *object, Lmid_t namespace, uintptr_t *cookie) {
   (void)namespace, (void)cookie;
   if (!origins_tell(object)) redirect_static_runtime(object);
+  mpi_guards_open(object);
+  return 0;
+}
+
+// The cookie is still what the loader made it.
+EXPORT unsigned la_objclose(uintptr_t *cookie) {
+  mpi_guards_close((const struct link_map *)*cookie);
   return 0;
 }

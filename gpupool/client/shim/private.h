@@ -5,6 +5,8 @@
 
 #include "cuda_abi.h"
 
+#define WRAPPER_FAILURE 125  // the status of a program that the shim ends
+
 // Writes one line to stderr, after "gpupool: ".
 EXPORT void gpupool_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 // Names what is not served, unless `named` says that it has been, and returns "not supported".

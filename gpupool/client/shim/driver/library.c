@@ -7,11 +7,18 @@
 #include "core/handles.h"
 #include "core/session.h"
 #include "entry_point.h"
+#include "mpi_buffers.h"
 #include "private.h"
 
 #define SERVED_VERSION 13000
 
-CUresult cuInit(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : session_start(); }
+CUresult cuInit(unsigned flags) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (flags) return CUDA_ERROR_INVALID_VALUE;
+  TRY(session_start());
+  pthread_once(&once, mpi_buffers_watch);
+  return CUDA_SUCCESS;
+}
 
 CUresult cuDriverGetVersion(int *version) {
   if (!version) return CUDA_ERROR_INVALID_VALUE;

@@ -7,8 +7,6 @@
 #include "private_modules.h"
 #include "ranges.h"
 
-#define WRAPPER_FAILURE 125
-
 typedef Binding *_Atomic Bindings;
 
 typedef struct {

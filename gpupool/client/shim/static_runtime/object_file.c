@@ -34,30 +34,31 @@ static bool holds(const ObjectFile *file, uint64_t offset, uint64_t size) {
   return offset <= file->size && size <= file->size - offset;
 }
 
-static void find_symbols(ObjectFile *file) {
+static void find_symbols(ObjectFile *file, unsigned kind) {
   const Elf64_Ehdr *header = (const void *)file->bytes;
   if (!holds(file, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr))) return;
   const Elf64_Shdr *sections = (const void *)(file->bytes + header->e_shoff);
   for (const Elf64_Shdr *table = sections; table < sections + header->e_shnum; table++) {
-    if (table->sh_type != SHT_SYMTAB || table->sh_link >= header->e_shnum) continue;
+    if (table->sh_type != kind || table->sh_link >= header->e_shnum) continue;
     const Elf64_Shdr *names = &sections[table->sh_link];
     if (!holds(file, table->sh_offset, table->sh_size) || !holds(file, names->sh_offset, names->sh_size) ||
         !names->sh_size || file->bytes[names->sh_offset + names->sh_size - 1])
       return;
     file->symbols = (const void *)(file->bytes + table->sh_offset);
+    if (kind == SHT_DYNSYM) file->loaded_symbols = (void *)(file->base + table->sh_addr);
     file->symbol_count = table->sh_size / sizeof(Elf64_Sym);
     file->names = file->bytes + names->sh_offset;
     file->names_size = names->sh_size;
   }
 }
 
-static Finding try_path(const char *path, const struct link_map *object, ObjectFile *file) {
+static Finding try_path(const char *path, const struct link_map *object, Finding least, ObjectFile *file) {
   *file = (ObjectFile){.base = (uint8_t *)object->l_addr};
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return ANOTHER_FILE;
   Finding finding = examine(descriptor, object, file);
   struct stat status;
-  if (finding == PERHAPS_A_RUNTIME && fstat(descriptor, &status) == 0) {
+  if (finding >= least && fstat(descriptor, &status) == 0) {
     void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes != MAP_FAILED) file->bytes = bytes;
     file->size = status.st_size;
@@ -69,11 +70,27 @@ static Finding try_path(const char *path, const struct link_map *object, ObjectF
 bool object_file_open(const struct link_map *object, ObjectFile *file) {
   // The program itself has no name. If it was started as `ld.so PROGRAM`, /proc names the loader.
   if (*object->l_name)
-    try_path(object->l_name, object, file);
-  else if (try_path("/proc/self/exe", object, file) == ANOTHER_FILE)
-    try_path((const char *)getauxval(AT_EXECFN), object, file);
-  if (file->bytes) find_symbols(file);
+    try_path(object->l_name, object, PERHAPS_A_RUNTIME, file);
+  else if (try_path("/proc/self/exe", object, PERHAPS_A_RUNTIME, file) == ANOTHER_FILE)
+    try_path((const char *)getauxval(AT_EXECFN), object, PERHAPS_A_RUNTIME, file);
+  if (file->bytes) find_symbols(file, SHT_SYMTAB);
   return file->bytes;
+}
+
+bool object_file_open_exports(const struct link_map *object, ObjectFile *file) {
+  try_path(object->l_name, object, NO_RUNTIME, file);
+  if (file->bytes) find_symbols(file, SHT_DYNSYM);
+  return file->bytes;
+}
+
+int object_file_protection(const ObjectFile *file, const void *address) {
+  const Elf64_Ehdr *header = (const void *)file->bytes;
+  const Elf64_Phdr *segments = (const void *)(file->bytes + header->e_phoff);
+  uint64_t offset = (const uint8_t *)address - file->base;
+  for (const Elf64_Phdr *each = segments; each < segments + header->e_phnum; each++)
+    if (each->p_type == PT_LOAD && offset - each->p_vaddr < each->p_memsz)
+      return PROT_READ | (each->p_flags & PF_W ? PROT_WRITE : 0) | (each->p_flags & PF_X ? PROT_EXEC : 0);
+  return PROT_NONE;
 }
 
 void object_file_close(ObjectFile *file) { munmap((void *)file->bytes, file->size); }

@@ -14,6 +14,7 @@ pthread_mutex_t mirrors_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static Ranges by_bytes, by_there;
 static Space aliases;
+static bool has_unseen_writers;  // pinned memory may get its mirror only later
 
 Mirror *mirror_at(uint64_t address) { return ranges_at(&by_bytes, address); }
 
@@ -36,7 +37,7 @@ static Range bytes_there(const Mirror *mirror) {
 
 // Other processes and devices can write to registered memory unseen, as a local GPU can to pinned memory.
 static bool can_be_tracked(MemoryType type) {
-  return type == MEMORY_MANAGED || (type == MEMORY_PINNED && session.vgpu_count == 1);
+  return type == MEMORY_MANAGED || (type == MEMORY_PINNED && session.vgpu_count == 1 && !has_unseen_writers);
 }
 
 CUresult mirror_create(Range bytes, MemoryType type) {
@@ -188,6 +189,14 @@ bool mirrors_address_was_given(uint64_t address) {
   bool was_given = mirror && mirror->address_was_given;
   pthread_mutex_unlock(&mirrors_lock);
   return was_given;
+}
+
+void mirrors_note_unseen_writers(uint64_t address) {
+  pthread_mutex_lock(&mirrors_lock);
+  Mirror *mirror = mirror_at(address);
+  if (mirror) mirror->is_tracked = false;
+  has_unseen_writers |= !mirror;
+  pthread_mutex_unlock(&mirrors_lock);
 }
 
 bool mirrors_locate(Vgpu *vgpu, uint64_t address, CUdeviceptr *there) {

@@ -13,6 +13,8 @@ bool mirrors_has(uint64_t address);
 // The program has been told where kernels find this memory.
 void mirrors_note_address_given(uint64_t address);
 bool mirrors_address_was_given(uint64_t address);
+// Its pages may be written without a fault from now on, so that only comparing them finds the changes.
+void mirrors_note_unseen_writers(uint64_t address);
 // Where the vGPU's executor has this byte, if it has a replica of it.
 bool mirrors_locate(Vgpu *vgpu, uint64_t address, CUdeviceptr *there);
 
