@@ -1,5 +1,6 @@
 """Holds an allocation's token to the programs within it. A route is closed to it unless it is listed here."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Any
@@ -82,14 +83,19 @@ def _started_within(allocation: Session, user: User, asked: api.SessionRequest) 
     if asked.allocate or (asked.allocation or allocation.id) not in (allocation.id, allocation.name):
         raise _refusal(allocation)
     quotas.require_priority(user, asked.priority)  # the controller may read the user afresh, as an operator
-    return msgspec.structs.replace(asked, allocation=allocation.id)
+    # Under its own name, a rank could take a seat in one of the user's jobs outside, and so end that.
+    rank = asked.rank and msgspec.structs.replace(
+        asked.rank, job=hashlib.sha256(f"{allocation.id} {asked.rank.job}".encode()).hexdigest()
+    )
+    return msgspec.structs.replace(asked, allocation=allocation.id, rank=rank)
 
 
 def _find(allocation: Session, reference: str) -> Session:
     within = Session.objects.filter(Q(id=allocation.id) | Q(allocation=allocation))
     within = within.exclude(state=Session.State.GRANTING)
     named = within.filter(name=reference)
-    found = list(within.filter(id=reference)) or list(named.filter(state__in=Session.LIVE))
+    by_id = within.filter(id=reference).first() or within.filter(gang=reference).first()
+    found = [by_id] if by_id else list(named.filter(state__in=Session.LIVE))
     if len(found) > 1:
         ids = listing([session.id for session in found])
         raise PoolError(f"{len(found)} sessions here are named {reference!r} ({ids}). Give the id instead.")

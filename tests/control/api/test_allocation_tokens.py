@@ -46,6 +46,17 @@ def test_a_name_may_end_like_a_route(guest):
     assert guest.session("job/kill")["id"] == run
 
 
+def test_its_ranks_meet_each_other_and_no_others(guest, operator, allocation):
+    def rank(caller, number):
+        return caller.start(rank={"job": "one name", "number": number, "size": 2})
+
+    outside, second = rank(operator, 0), rank(guest, 1)
+    job = guest.session(second)["job"]["id"]
+    assert guest.session(job)["id"] == second
+    assert [guest.session(each)["state"] for each in (rank(guest, 0), second)] == ["running"] * 2
+    assert (job != outside, operator.session(outside)["state"]) == (True, "queued")
+
+
 def test_it_takes_no_gpu_outside(pool, guest, operator, allocation, outside):
     second = operator.start(allocate=True, detach=True, memory=GIB)
     for request in ({"allocate": True}, {"allocation": second}):
