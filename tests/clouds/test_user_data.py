@@ -21,7 +21,7 @@ def test_it_installs_from_the_url_alone(source, builds):
     text = filled_in(checked_source(f" {source}\r\n"), "http://head:8470", ISSUED)
     config = yaml.safe_load(text)
     assert text.startswith("#cloud-config\n")
-    assert contents(config)["requirements.txt"] == f"gpupool @ {source}\n"
+    assert contents(config)["requirements.txt"] == f"{source}\n"
     assert ({"git", "gcc"} <= set(config["packages"])) == builds
     assert ISSUED.token not in str(config["runcmd"])
 

@@ -46,7 +46,7 @@ class VirtualMachine(Home):
             path.write_text(file["content"])
             path.chmod(int(file["permissions"], 8))
         (*_, environment), (pip, *_, requirements), check = config["runcmd"]
-        assert (pip, Path(requirements).read_text()) == (f"{environment}/bin/pip", f"gpupool @ {WHEEL}\n")
+        assert (pip, Path(requirements).read_text()) == (f"{environment}/bin/pip", f"{WHEEL}\n")
         Path(environment).parent.mkdir()
         Path(environment).symlink_to(sys.prefix)
         checking = self.spawn([*self.enter, *check])

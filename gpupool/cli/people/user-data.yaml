@@ -8,7 +8,7 @@ write_files:
   - path: /etc/gpupool/requirements.txt
     permissions: "0600"
     content: |
-      gpupool @ @SOURCE@
+      @SOURCE@
   # Whoever can read this can use the allocation's GPUs.
   - path: /etc/gpupool/allocation.env
     permissions: "0644"

@@ -43,7 +43,8 @@ def stocks(gpus: Iterable[ListedGpu]) -> list[Stock]:
         kind = (card[0].name.strip() or UNDEFINED, card[0].memory_total // MB)
         stock = found.setdefault(kind, Stock(*kind))
         states = {each.state for each in card}
-        stock.capabilities.update(filter(None, (each.reading and each.reading.capability for each in card)))
+        readings = [each.reading for each in card if each.reading]
+        stock.capabilities.update(each.capability for each in readings if each.capability)
         stock.cards += 1
         if states & _IN_USE:
             stock.used += 1
