@@ -1,6 +1,7 @@
 """Real programs, started as users of mrCUDA, rCUDA and Shadowfax start them."""
 
 import os
+import shutil
 import socket
 import stat
 import sys
@@ -24,8 +25,9 @@ def tell(path, command):
             return answer.read()
 
 
-def test_each_gpu_of_a_server_file_has_its_own_threshold(pool, program, tmp_path):
-    (tmp_path / "servers").write_text("NODE3@8308:0|0\r\nnode2.example.org@8308:0|3\r\n")
+@pytest.mark.parametrize("unreached", [10, pytest.param(0, marks=pytest.mark.exhaustive)])
+def test_each_gpu_of_a_server_file_has_its_own_threshold(pool, program, tmp_path, unreached):
+    (tmp_path / "servers").write_text(f"NODE3@8308:0|{unreached}\r\nnode2.example.org@8308:0|3\r\n")
     # The first process launches more often than the second, which alone passes a threshold of its own.
     script = 'CUDA_VISIBLE_DEVICES=0 "$0" 1 9 0 && CUDA_VISIBLE_DEVICES=1 "$0" 1 "$1" 0'
     arguments = ["-f", tmp_path / "servers", "-n", 2, "--", "sh", "-c", script, program("counter"), 3]
@@ -59,6 +61,22 @@ def test_the_socket_migrates_the_program(pool, program, tmp_path, monkeypatch):
 
     assert (*wrapper.communicate(), wrapper.returncode) == ("ok\n", "", 0)
     assert not path.exists()
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
+def test_under_mpirun_the_ranks_are_one_job_and_each_has_a_socket(pool, tmp_path):
+    (tmp_path / "hint").write_text("mpi=4\npolicy=remote_only\n")
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2]
+    rank = ["--sock-path", "move", "sh", "-c", "echo started; until [ -e over ]; do sleep 0.1; done"]
+    launcher = pool.spawn([*mpirun, *MRCUDAEXEC, *rank], cwd=tmp_path, env={"ASSEMBLY_HINT": "hint"})
+    assert [launcher.stdout.readline() for _ in range(2)] == ["started\n"] * 2
+    first, second = pool.sessions()
+    assert first["job"]["id"] == second["job"]["id"]
+    assert tell(tmp_path / "move.1", b"migrate") == "ok: vGPU 0 is on node1:0\n"
+    assert sorted(session["vgpus"][0]["local"] for session in pool.sessions()) == [False, True]
+    (tmp_path / "over").touch()
+    assert launcher.wait() == 0
 
 
 def test_rcudas_variables_choose_the_gpus(pool):
