@@ -1,7 +1,7 @@
-"""The server's ASGI application: pages and API, the panel's websockets, and the controller's life."""
+"""The server's ASGI application: pages and API, and the panel's websockets."""
 
-from channels.auth import AuthMiddlewareStack
 from channels.routing import ProtocolTypeRouter
+from channels.sessions import SessionMiddlewareStack
 from django.core.asgi import get_asgi_application
 
 # This sets Django up, which must come before anything imports a model.
@@ -9,17 +9,16 @@ _django = get_asgi_application()
 
 from gpupool.control.consumers import FeedConsumer, PanelConsumer  # noqa: E402
 from gpupool.control.guards import BodyLimit, WebsocketGate  # noqa: E402
-from gpupool.control.lifespan import run_controller  # noqa: E402
+from gpupool.control.health import Health  # noqa: E402
 
 application = ProtocolTypeRouter(
     {
-        "http": BodyLimit(_django),
+        "http": Health(BodyLimit(_django)),
         "websocket": WebsocketGate(
             {
-                "/ws/feed": AuthMiddlewareStack(FeedConsumer.as_asgi()),
-                "/ws/panel": AuthMiddlewareStack(PanelConsumer.as_asgi()),
+                "/ws/feed": SessionMiddlewareStack(FeedConsumer.as_asgi()),
+                "/ws/panel": SessionMiddlewareStack(PanelConsumer.as_asgi()),
             }
         ),
-        "lifespan": run_controller,
     }
 )

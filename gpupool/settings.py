@@ -1,11 +1,12 @@
 """Django's settings, read strictly from the environment. Importing them writes nothing."""
 
+import ipaddress
 import os
 import re
 import secrets
 from urllib.parse import urlsplit
 
-from gpupool.control import state_files
+from gpupool.control import state_files, store_settings
 from gpupool.control.sign_in.settings import sign_in_settings
 from gpupool.errors import PoolError
 
@@ -33,6 +34,19 @@ def _join_token() -> str | None:
     return token
 
 
+def _trusted_proxies() -> list[str]:
+    usual = os.environ.get("FORWARDED_ALLOW_IPS") or "127.0.0.1"  # uvicorn's own
+    proxies = (os.environ.get("GPUPOOL_TRUSTED_PROXIES") or usual).replace(",", " ").split()
+    for proxy in proxies:
+        try:
+            ipaddress.ip_network("::" if proxy == "*" else proxy)
+        except ValueError:
+            raise PoolError(
+                f"GPUPOOL_TRUSTED_PROXIES has {proxy!r}. List addresses, or networks such as 10.0.0.0/24."
+            ) from None
+    return proxies
+
+
 def _log_level() -> str:
     level = os.environ.get("GPUPOOL_LOG_LEVEL") or "warning"
     if level.lower() not in ("info", "warning", "error"):
@@ -42,10 +56,11 @@ def _log_level() -> str:
 
 PUBLIC_URL = _public_url()
 JOIN_TOKEN = _join_token()
+TRUSTED_PROXIES = _trusted_proxies()
 MAX_BODY_BYTES = 1 << 20
 
 DEBUG = False
-# The server and manage.py make the file first. Whatever else imports this signs nothing that must last.
+# The server and manage.py make it first, or read it from PostgreSQL. Nothing else signs what must last.
 SECRET_KEY = state_files.read("secret-key") or secrets.token_urlsafe(48)
 
 # Agents, users and browsers often know one server by different names, and every route needs a secret.
@@ -75,18 +90,8 @@ APPEND_SLASH = False
 STATIC_URL = "/static/"
 TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": state_files.database(),
-        "OPTIONS": {
-            # A deferred transaction that reads and then writes fails at once if another wrote meanwhile.
-            "transaction_mode": "IMMEDIATE",
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
-            "timeout": 10,
-        },
-    }
-}
+DATABASES = {"default": store_settings.database()}
+REDIS_URL = store_settings.redis_url()
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 LOGIN_URL = "sign-in"

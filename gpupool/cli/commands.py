@@ -22,7 +22,7 @@ COMMANDS = {
     **{name: f"people.{name}" for name in ("users", "groups", "tokens", "quotas", "usage", "audit")},
     "node-tokens": "people.node_tokens",
     **{name: name for name in ("slurm", "pbs", "glue")},
-    **dict.fromkeys(("server", "manage"), "server"),
+    **dict.fromkeys(("server", "manage", "backup", "restore"), "server"),
 }
 _SETTINGS = {
     "manage": {"allow_interspersed_args": False, "ignore_unknown_options": True},

@@ -1,9 +1,10 @@
-"""`gpupool server` and `gpupool manage`."""
+"""`gpupool server`, and the commands that work on its database: `manage`, `backup` and `restore`."""
 
 import os
 import sys
 from contextlib import ExitStack, suppress
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,6 +24,13 @@ def server(
     public_url: Annotated[
         str | None, typer.Option(metavar="URL", help="The address at which users and agents reach it.")
     ] = None,
+    role: Annotated[
+        Literal["all", "web", "controller"], typer.Option(help="Its part, on PostgreSQL and Redis.")
+    ] = "all",
+    workers: Annotated[int, typer.Option(metavar="N", min=1, max=64, help="Processes that serve HTTP.")] = 1,
+    advertise: Annotated[
+        str | None, typer.Option(metavar="HOST", help="Where agents reach it; default: the URL's host.")
+    ] = None,
 ) -> None:
     """Run a pool's control plane, for agents and users on other machines."""
     import msgspec
@@ -31,7 +39,9 @@ def server(
     from gpupool.cli.services import Stopped, stop_all, stop_on_signals
     from gpupool.wire.http import ControlPlane
 
-    options = ["--sign-in"]
+    options = ["--sign-in", "--role", role, "--workers", str(workers)]
+    if advertise is not None:
+        options.append(f"--advertise={advertise}")
     if agent_port is not None:
         options += ["--agent-port", str(agent_port)]
     if public_url is not None:
@@ -39,7 +49,9 @@ def server(
     with suppress(Stopped), stop_on_signals(), only_host(), ExitStack() as stack:
         service = start_server(host, port, options, log=None)
         stack.callback(stop_all, [service])
-        if line := service.ready_line():
+        if (line := service.ready_line()) and role == "controller":
+            say("The controller is running. It leads the pool whenever no other does.")
+        elif line:
             ready = msgspec.json.decode(line, type=ServerReady)
             stack.enter_context(signed_in(ControlPlane(ready.url, ready.token or "")))
             # A token that the operator supplied is known to them, and need not land in a log.
@@ -64,4 +76,21 @@ def manage(
     signinlink NAME                                print a link that signs NAME in to the panel
     help                                           list Django's other commands
     """
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "gpupool.control.manage", *(arguments or [])])
+    _become("gpupool.control.manage", *(arguments or []))
+
+
+def backup(file: Annotated[Path, typer.Argument(help="It will hold the pool's secrets.")]) -> None:
+    """Write all that the server keeps to one file. The server may be running."""
+    _become("gpupool.control.backup", "write", "--", str(file))
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="From `gpupool backup`, of either kind of database.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a pool that is there.")] = False,
+) -> None:
+    """Make this server's database and keys those of a backup. Stop the server first."""
+    _become("gpupool.control.backup", "replace" if replace else "restore", "--", str(file))
+
+
+def _become(module: str, *arguments: str) -> None:
+    os.execv(sys.executable, [sys.executable, "-P", "-m", module, *arguments])

@@ -1,6 +1,5 @@
 """The server, the agents and the demo's jobs as children of a command, which they never outlive."""
 
-import ctypes
 import os
 import select
 import signal
@@ -9,13 +8,14 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 from gpupool.errors import PoolError
+from gpupool.orphans import follow_parent
 
 START_SECONDS = 120
 STOP_SECONDS = 10
-_PR_SET_PDEATHSIG = 1
 
 
 class Stopped(BaseException):
@@ -57,13 +57,6 @@ class Service:
     ) -> None:
         self.title = title
         self.log = log
-        parent, prctl = os.getpid(), ctypes.CDLL(None).prctl
-
-        def follow_parent() -> None:
-            prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(orphan_signal))
-            if os.getppid() != parent:
-                os._exit(1)
-
         with log.open("ab") if log else nullcontext() as errors:
             self._process = subprocess.Popen(
                 # -P: a folder named gpupool or django where the user happens to stand is not code.
@@ -74,7 +67,7 @@ class Service:
                 env=os.environ | environment,
                 # Out of reach of the terminal's Ctrl-C, so that they stop in the right order.
                 start_new_session=True,
-                preexec_fn=follow_parent,
+                preexec_fn=partial(follow_parent, os.getpid(), orphan_signal),
             )
 
     def alive(self) -> bool:

@@ -3,12 +3,12 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from django.db import OperationalError, transaction
 
 from gpupool.control.changes import Changes
-from gpupool.control.database import query
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.members import Members
@@ -18,6 +18,8 @@ from gpupool.wire.nodes import Revoke
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+Write = Callable[[Callable[[], Any]], Awaitable[Any]]  # does that in a thread that has a database connection
 
 # For so long, a GPU whose agent has refused a lease is not offered again.
 REFUSED_SECONDS = 3.0
@@ -31,6 +33,7 @@ class Books:
         presence: Presence,
         changes: Changes,
         clock: Callable[[], float],
+        write: Write,
     ) -> None:
         self.readings = Readings()
         self.snapshot = Snapshot(self.readings, clock)
@@ -41,6 +44,7 @@ class Books:
         self._presence = presence
         self._changes = changes
         self._clock = clock
+        self._write = write
         self._refused: dict[str, tuple[float, str]] = {}
         self._owed: deque[Callable[[], Awaitable[None]]] = deque()
         self._writing = asyncio.Lock()
@@ -91,7 +95,7 @@ class Books:
         effects = Effects()
         # Held while sending, so that an agent hears of a lease's end before its room is granted again.
         async with self._writing:
-            result = await query(transaction.atomic(prepare()), effects)
+            result: T = await self._write(partial(transaction.atomic(prepare()), effects))
             for note in self.readers:
                 note(effects)
             for node, lease in effects.revoked:

@@ -23,6 +23,7 @@ class Watch:
 class Changes:
     def __init__(self) -> None:
         self._watches: defaultdict[str, set[Watch]] = defaultdict(set)
+        self._count = 0
         self.closed = False
 
     @contextmanager
@@ -36,7 +37,15 @@ class Changes:
             if not self._watches[topic]:
                 del self._watches[topic]
 
+    async def next_after(self, seen: int, seconds: float) -> int:
+        """For one who cannot hold a watch. Returns what to give as `seen` the next time."""
+        if seen == self._count:
+            with self.watch() as watch:
+                await watch.wait(seconds)
+        return self._count
+
     def announce(self, *topics: str) -> None:
+        self._count += 1
         for topic in {ANYTHING, *topics}:
             for watch in self._watches.get(topic, ()):
                 watch.changed.set()

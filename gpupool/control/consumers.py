@@ -3,17 +3,18 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from typing import Any
 
 import msgspec
-from channels.auth import get_user
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest
 
-from gpupool.control import access, views
+from gpupool.control import access, ask, views
 from gpupool.control.database import query
-from gpupool.control.lifespan import controller, feed
+from gpupool.control.failures import Unavailable
+from gpupool.control.lifespan import feed
 from gpupool.control.presence import Reports
 from gpupool.wire import api
 
@@ -30,6 +31,15 @@ class Snapshot(msgspec.Struct, tag="snapshot"):
     user: api.User
     gpus: list[api.GpuView]
     sessions: list[api.SessionView]
+
+
+def _user_of(session_key: str | None) -> User | None:
+    request = HttpRequest()
+    request.session = SessionStore(session_key)
+    if not isinstance(user := get_user(request), User):
+        return None
+    access.role_of(user)  # or the loop would have to read it
+    return user
 
 
 def _snapshot(user: User, reports: Reports, progress: views.Progress) -> str:
@@ -56,6 +66,8 @@ class _SignedInConsumer(AsyncWebsocketConsumer, ABC):
             await self.close(SIGNED_OUT)
         except OSError:
             pass  # the browser has gone, and `disconnect` is on its way
+        except Unavailable:
+            await self.close(_SERVER_FAULT)
         except Exception:
             log.exception("could not send to the panel")
             await self.close(_SERVER_FAULT)
@@ -65,21 +77,18 @@ class _SignedInConsumer(AsyncWebsocketConsumer, ABC):
 
     async def _signed_in_user(self) -> User | None:
         """Read afresh each time, so that signing out, a new password or a new role takes effect."""
-        scope: Any = {"session": SessionStore(self.scope["session"].session_key)}
-        user = await get_user(scope)
-        return user if isinstance(user, User) else None
+        return await query(_user_of, self.scope["session"].session_key)
 
 
 class PanelConsumer(_SignedInConsumer):
     """Sends whole snapshots, so a reader that misses some has lost nothing."""
 
     async def _send_while_signed_in(self) -> None:
-        with controller().changes.watch() as watch:
-            while user := await self._signed_in_user():
-                reports, progress = controller().presence.reports(), controller().progress()
-                await self.send(await query(_snapshot, user, reports, progress))
-                await asyncio.sleep(_BURST_SECONDS)
-                await watch.wait(SNAPSHOT_SECONDS - _BURST_SECONDS)
+        seen = await ask.next_change(0, 0)
+        while user := await self._signed_in_user():
+            await self.send(await query(_snapshot, user, await ask.reports(), await ask.progress()))
+            await asyncio.sleep(_BURST_SECONDS)
+            seen = await ask.next_change(seen, SNAPSHOT_SECONDS - _BURST_SECONDS)
 
 
 class FeedConsumer(_SignedInConsumer):
@@ -108,4 +117,4 @@ class FeedConsumer(_SignedInConsumer):
 
     async def _identity(self) -> api.User | None:
         user = await self._signed_in_user()
-        return await query(access.identity, user) if user else None
+        return access.identity(user) if user else None

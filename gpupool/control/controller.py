@@ -11,7 +11,7 @@ from django.contrib.auth.models import User
 from gpupool.control import views
 from gpupool.control.agent_link import AgentLink
 from gpupool.control.attendance import SILENT_SECONDS, Attendance
-from gpupool.control.books import Books
+from gpupool.control.books import Books, Write
 from gpupool.control.changes import Changes
 from gpupool.control.database import query
 from gpupool.control.dispatching import Dispatching
@@ -63,12 +63,18 @@ _TICK_PATIENCE_SECONDS = 0.5
 
 class Controller:
     def __init__(
-        self, link: AgentLink, members: Members, clock: Callable[[], float] = time.monotonic
+        self,
+        link: AgentLink,
+        members: Members,
+        clock: Callable[[], float] = time.monotonic,
+        write: Write = query,
+        advertised: str | None = None,
     ) -> None:
         self.link = link
+        self._advertised = advertised
         self.presence = Presence(clock)
         self.changes = Changes()
-        self.books = Books(self._send, members, self.presence, self.changes, clock)
+        self.books = Books(self._send, members, self.presence, self.changes, clock, write)
         self._members = members
         self._clock = clock
         self._commit = self.books.commit
@@ -99,7 +105,7 @@ class Controller:
 
     # What the API asks for
 
-    async def join(self, name: str, key: str, token: int) -> None:
+    async def join(self, name: str, key: str, token: int) -> api.JoinReply:
         await self._await_reports(self._members.rivals(name, key), OFFLINE_SECONDS)
         async with self._joining:
             for rival in self._members.rivals(name, key):
@@ -114,6 +120,7 @@ class Controller:
             self._inventories.pop(name, None)  # its rows were cleared if it had left under this name
             self._members.add(name, key)
             self.presence.joined(name)
+        return api.JoinReply(self.link.port, self.link.public_key, self._advertised)
 
     async def revoke_node_token(self, token: int) -> NodeTokenView:
         """Its nodes' leases stand, as those of any node that is offline do, so no program is stopped."""
@@ -161,7 +168,7 @@ class Controller:
         """Safe to hand to another thread."""
         return views.Progress(dict(self._progress), self._dispatching.places, self.books.readings.activity)
 
-    def record_progress(self, move: str, progress: api.MoveProgress) -> None:
+    async def record_progress(self, move: str, progress: api.MoveProgress) -> None:
         if self._progress.get(move) != progress:
             self._progress[move] = progress
             self.changes.announce()

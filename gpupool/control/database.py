@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from channels.db import database_sync_to_async
+from asgiref.sync import sync_to_async
 from django.db import Error, connection
 
 P = ParamSpec("P")
@@ -16,6 +16,11 @@ T = TypeVar("T")
 _THREADS = 8
 
 _own_threads: ThreadPoolExecutor | None = None
+
+
+def is_shared() -> bool:
+    """Whether it is PostgreSQL, which servers on several machines may use at once."""
+    return connection.vendor == "postgresql"
 
 
 @contextmanager
@@ -31,13 +36,29 @@ def kept_connections() -> Iterator[None]:
 
 async def query(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     if _own_threads is None:
-        return await database_sync_to_async(function)(*args, **kwargs)
+        return await sync_to_async(function)(*args, **kwargs)
     return await asyncio.get_running_loop().run_in_executor(
         _own_threads, _run, partial(function, *args, **kwargs)
     )
 
 
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """All queries see the same commit. `atomic` would take the lock for writing, and this does not."""
+    if connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if is_shared() else "BEGIN")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
 def _run(work: Callable[[], T]) -> T:
+    if is_shared():
+        connection.close_if_hung_up()  # type: ignore[attr-defined]
     try:
         return work()
     except Error:

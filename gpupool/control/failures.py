@@ -1,6 +1,7 @@
 """Refusals that have an HTTP status of their own. Any other `PoolError` is a 409."""
 
 from gpupool.errors import PoolError
+from gpupool.scheduling.pool import NoSuchPlace
 
 
 class BadRequest(PoolError):
@@ -21,3 +22,28 @@ class NotFound(PoolError):
 
 class Killed(PoolError):
     """Tells a wrapper to end its program."""
+
+
+class Unavailable(PoolError):
+    def __init__(self, text: str = "the pool's controller does not answer. Try again in a moment.") -> None:
+        super().__init__(text)
+
+
+_STATUSES: dict[type[PoolError], int] = {
+    BadRequest: 400,
+    NotSignedIn: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    NoSuchPlace: 404,
+    PoolError: 409,
+    Killed: 410,
+    Unavailable: 503,
+}
+
+
+def status_of(error: PoolError) -> int:
+    return _STATUSES.get(type(error), _STATUSES[PoolError])
+
+
+def with_status(status: int, text: str) -> Exception:
+    return next((kind for kind, own in _STATUSES.items() if own == status), RuntimeError)(text)

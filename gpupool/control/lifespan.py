@@ -1,28 +1,44 @@
-"""The process's one controller, recorder and feed, which run in the server's loop for as long as it does."""
+"""The process's one controller, recorder and feed. A web worker has a feed alone."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager
+from typing import Protocol
 
 from gpupool.control.controller import Controller
 from gpupool.control.database import query
 from gpupool.control.feed.publisher import Publisher
-from gpupool.control.guards import Receive, Scope, Send
+from gpupool.control.feed.subscription import Subscription
 from gpupool.control.history.recorder import Recorder
 from gpupool.control.ledger import nodes
 from gpupool.control.roll_call import RollCall
+from gpupool.control.tasks import running
+from gpupool.wire.api import User
+
+
+class Feed(Protocol):
+    def subscription(self, user: User) -> AbstractContextManager[Subscription]: ...
+
+    async def run(self) -> None: ...
+
 
 _NOT_INSTALLED = "there is no controller: start the server with `gpupool server`"
 
 _controller: Controller | None = None
 _recorder: Recorder | None = None
-_feed: Publisher | None = None
+_feed: Feed | None = None
 
 
 def install(controller: Controller | None) -> None:
-    global _controller, _recorder, _feed
+    global _controller, _recorder
     _controller = controller
     _recorder = None if controller is None else Recorder(controller.presence.reports)
-    _feed = None if controller is None else Publisher(controller)
+    install_feed(None if controller is None else Publisher(controller))
+
+
+def install_feed(feed: Feed | None) -> None:
+    global _feed
+    _feed = feed
 
 
 def controller() -> Controller:
@@ -37,24 +53,20 @@ def recorder() -> Recorder:
     return _recorder
 
 
-def feed() -> Publisher:
+def feed() -> Feed:
     if _feed is None:
         raise RuntimeError(_NOT_INSTALLED)
     return _feed
 
 
-async def run_controller(scope: Scope, receive: Receive, send: Send) -> None:
-    await receive()
+@asynccontextmanager
+async def controlling() -> AsyncIterator[None]:
+    """Runs what has been installed."""
     roll_call = RollCall(controller().presence, controller().books, await query(nodes.keys))
-    running = [asyncio.create_task(each.run()) for each in (controller(), feed(), roll_call)]
     recording = asyncio.create_task(recorder().run())
-    await send({"type": "lifespan.startup.complete"})
-    await receive()
-    for task in running:
-        task.cancel()
-    recorder().stop()
-    for task in running:
-        with suppress(asyncio.CancelledError):
-            await task
-    await recording
-    await send({"type": "lifespan.shutdown.complete"})
+    try:
+        async with running(controller().run(), feed().run(), roll_call.run()):
+            yield
+    finally:
+        recorder().stop()
+        await recording

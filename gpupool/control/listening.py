@@ -4,17 +4,23 @@ import errno
 import ipaddress
 import os
 import socket
+from typing import Any
 
 from gpupool.errors import PoolError
 
 
-def http_socket(host: str, port: int) -> socket.socket:
+def find_address(host: str, port: int) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         raise PoolError(f"cannot find the host {host!r}. Give --host an address of this machine.") from None
     # IPv4 if the name has both, because ZeroMQ peers try only that unless told otherwise.
     family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+    return family, address
+
+
+def http_socket(host: str, port: int) -> socket.socket:
+    family, address = find_address(host, port)
     try:
         listener = socket.create_server(address, family=family, backlog=1024)
     except OSError as error:

@@ -6,16 +6,18 @@ import os
 import resource
 import signal
 import sys
+from contextlib import nullcontext
+from functools import partial
 
 from gpupool.control import state_files
-from gpupool.control.listening import http_socket, url_of
+from gpupool.control.listening import find_address, http_socket, url_of
 from gpupool.control.startup import prepare_database, set_up_django
+from gpupool.control.store_settings import database_url, redis_url
 from gpupool.errors import PoolError
 
 
 def main() -> None:
     options = _parse_arguments()
-    # uvicorn takes these over while it serves, and raises them again once it has shut down.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
     try:
@@ -34,14 +36,39 @@ def _serve(options: argparse.Namespace) -> None:
     if options.public_url:
         os.environ["GPUPOOL_PUBLIC_URL"] = options.public_url
     _allow_many_connections()
-    with http_socket(options.host, options.port) as listener:
+    has_web = options.role != "controller"
+    with http_socket(options.host, options.port) if has_web else nullcontext() as listener:
         set_up_django()
-        prepare_database()
+        _require_stores(options)
+        prepare_database(wait=True)
 
-        from gpupool.control import server  # models can be imported only once Django is set up
+        from gpupool.control import server, supervisor  # models can be imported only once Django is set up
 
-        ready = server.prepare_ready_line(url_of(listener, options.host), options.sign_in)
-        asyncio.run(server.serve(listener, agent_port, ready))
+        address = listener.getsockname()[0] if listener else find_address(options.host, agent_port)[1][0]
+        agents = server.AgentsPort(address, agent_port, options.advertise)
+        own_url = url_of(listener, options.host) if listener else None
+        ready = server.prepare_ready_line(own_url, options.sign_in)
+        if listener and database_url() is None:
+            asyncio.run(server.serve_alone(listener, agents, ready))
+            return
+
+        from gpupool.control import cluster
+
+        parts = [partial(cluster.serve_web, listener)] * options.workers if listener else []
+        if options.role != "web":
+            parts.append(partial(cluster.serve_agents, agents))
+        supervisor.supervise(parts, ready)
+
+
+def _require_stores(options: argparse.Namespace) -> None:
+    has_postgresql, has_redis = database_url() is not None, redis_url() is not None
+    if has_postgresql != has_redis:
+        raise PoolError("GPUPOOL_DATABASE_URL and GPUPOOL_REDIS_URL go together. Set both, or neither.")
+    if not has_postgresql and (options.role != "all" or options.workers > 1):
+        raise PoolError(
+            "on SQLite the server is one process. For --role or --workers, "
+            "set GPUPOOL_DATABASE_URL and GPUPOOL_REDIS_URL."
+        )
 
 
 def _allow_many_connections() -> None:
@@ -56,6 +83,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--port", type=_port, default=8000, help="for the API and the panel; 0 picks one")
     parser.add_argument("--agent-port", type=_port, help="for the agents; by default the next port")
     parser.add_argument("--public-url", help="the URL that users' browsers reach this server by")
+    parser.add_argument("--role", choices=("all", "web", "controller"), default="all", help="its part")
+    parser.add_argument("--workers", type=int, choices=range(1, 65), default=1, metavar="N", help="for HTTP")
+    parser.add_argument("--advertise", help="the host by which agents reach this controller")
     parser.add_argument("--sign-in", action="store_true", help="also print an API token for admin")
     return parser.parse_args()
 

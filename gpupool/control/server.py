@@ -1,9 +1,12 @@
-"""Runs uvicorn and the controller in one event loop."""
+"""The server's two halves, HTTP and the controller, and the one event loop that runs both beside SQLite."""
 
 import gc
+import signal
 import socket
 import sys
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
 
 import msgspec
 import uvicorn
@@ -11,77 +14,100 @@ import zmq
 from django.conf import settings
 
 from gpupool.asgi import application
-from gpupool.control import accounts, lifespan, state_files
+from gpupool.control import accounts, kept_values, lifespan
 from gpupool.control.agent_link import CurveLink
+from gpupool.control.books import Write
 from gpupool.control.controller import Controller
-from gpupool.control.database import kept_connections
+from gpupool.control.database import kept_connections, query
 from gpupool.control.listening import cannot_listen
 from gpupool.control.members import Members
 
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _OBJECTS_A_COLLECTION = 20_000
 # The loop lets go of the interpreter at each system call. By default, a busy thread then keeps it for 5 ms.
 _SWITCH_SECONDS = 0.001
 
 
-def prepare_ready_line(own_url: str, sign_in: bool) -> str:
-    url = settings.PUBLIC_URL or own_url
-    state_files.write("server-url", url)
-    admin = accounts.admin()
-    ready = {
-        "url": url,
-        "sign_in_link": accounts.new_sign_in_link(admin, url),
-        "join_token": accounts.join_token(),
-        "token": accounts.new_token(admin) if sign_in else None,
-    }
+@dataclass(frozen=True)
+class AgentsPort:
+    address: str
+    port: int
+    advertised: str | None
+
+
+def prepare_ready_line(own_url: str | None, sign_in: bool) -> str:
+    """A controller has no URL of its own, and signs nobody in."""
+    url, link, token = settings.PUBLIC_URL or own_url or "", None, None
+    if own_url:
+        kept_values.write(kept_values.SERVER_URL, url)
+        admin = accounts.admin()
+        link, token = accounts.new_sign_in_link(admin, url), accounts.new_token(admin) if sign_in else None
+    ready = {"url": url, "sign_in_link": link, "join_token": accounts.join_token(), "token": token}
     return msgspec.json.encode(ready).decode()
 
 
-async def serve(listener: socket.socket, agent_port: int, ready_line: str) -> None:
-    address = listener.getsockname()[0]
-    secret_key = state_files.read_or_make("controller-key", lambda: zmq.curve_keypair()[1].decode())
-    _collect_garbage_seldom()
-    sys.setswitchinterval(_SWITCH_SECONDS)
+async def serve_alone(listener: socket.socket, agents: AgentsPort, ready_line: str) -> None:
+    tune_the_interpreter()
+    with kept_connections():
+        async with controlling(agents, query) as controller:
+            await HttpServer(controller.changes.close, ready_line).serve([listener])
+
+
+@asynccontextmanager
+async def controlling(agents: AgentsPort, write: Write) -> AsyncIterator[Controller]:
+    secret_key = await query(kept_values.read_or_make, kept_values.CONTROLLER_KEY, _new_curve_key)
     members = Members()
-    with kept_connections(), closing(CurveLink(secret_key, members)) as link:
-        controller = Controller(link, members)
+    with closing(CurveLink(secret_key, members)) as link:
+        controller = Controller(link, members, write=write, advertised=agents.advertised)
         # Before any agent can connect: one whose key is turned away does not try again.
         await controller.recover()
         try:
-            link.listen(address, agent_port)
+            link.listen(agents.address, agents.port)
         except zmq.ZMQError as error:
-            raise cannot_listen(address, agent_port, error.errno, "--agent-port") from None
+            raise cannot_listen(agents.address, agents.port, error.errno, "--agent-port") from None
         lifespan.install(controller)
-        await _Server(ready_line).serve([listener])
+        async with lifespan.controlling():
+            yield controller
 
 
-def _collect_garbage_seldom() -> None:
-    """Reports are kept for seconds and hold no cycles, yet by default they cause full passes all the time."""
+def tune_the_interpreter() -> None:
+    # Reports are kept for seconds and hold no cycles, yet by default they cause full passes all the time.
     gc.freeze()
     gc.set_threshold(_OBJECTS_A_COLLECTION)
+    sys.setswitchinterval(_SWITCH_SECONDS)
 
 
-class _Server(uvicorn.Server):
-    def __init__(self, ready_line: str) -> None:
+def _new_curve_key() -> str:
+    return zmq.curve_keypair()[1].decode()
+
+
+class HttpServer(uvicorn.Server):
+    def __init__(self, release_long_polls: Callable[[], None], ready_line: str | None) -> None:
         config = uvicorn.Config(
             application,
             interface="asgi3",
-            lifespan="on",
+            lifespan="off",
             ws="websockets-sansio",
             ws_max_size=4096,  # the panel only listens
             log_config=None,
             access_log=False,
             server_header=False,
+            forwarded_allow_ips=settings.TRUSTED_PROXIES,
             timeout_graceful_shutdown=2,
         )
         super().__init__(config)
+        self._release_long_polls = release_long_polls
         self._ready_line = ready_line
+        # uvicorn takes these over while it serves, and raises them again once it has shut down.
+        for stop in STOP_SIGNALS:
+            signal.signal(stop, lambda *_: setattr(self, "should_exit", True))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        if self.started:
+        if self.started and self._ready_line:
             print(self._ready_line, flush=True)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        # uvicorn waits for open requests before it ends the lifespan, so long polls must be told first.
-        lifespan.controller().changes.close()
+        # uvicorn waits for open requests, so long polls must be told first.
+        self._release_long_polls()
         await super().shutdown(sockets)

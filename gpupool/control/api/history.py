@@ -6,13 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Router
 from ninja.params.functions import Query
 
+from gpupool.control import ask
 from gpupool.control.api.bodies import reply
 from gpupool.control.api.described import described
-from gpupool.control.database import query
 from gpupool.control.failures import BadRequest
-from gpupool.control.history import periods
-from gpupool.control.history.tiers import steps_over
-from gpupool.control.lifespan import recorder
 from gpupool.durations import format_seconds, parse_seconds
 from gpupool.errors import PoolError
 from gpupool.wire.history import KEPT_SECONDS, MAX_POINTS, USUAL_POINTS, HistoryView
@@ -29,7 +26,7 @@ async def show_pool_history(
     request: HttpRequest, since: Since = "24h", points: Points = USUAL_POINTS
 ) -> HttpResponse:
     """Gives any user the readings of all the pool's GPUs together, over time."""
-    return reply(await _history(None, since, points))
+    return reply(await ask.history(None, _seconds(since), points))
 
 
 @router.get("/history/{place}")
@@ -38,13 +35,7 @@ async def show_history(
     request: HttpRequest, place: str, since: Since = "24h", points: Points = USUAL_POINTS
 ) -> HttpResponse:
     """Gives any user the readings of one GPU, or of a node's GPUs together, over time."""
-    return reply(await _history(place, since, points))
-
-
-async def _history(place: str | None, since: str, points: int) -> HistoryView:
-    steps = steps_over(_seconds(since), recorder().clock(), points)
-    node, name = await query(periods.find, place)
-    return periods.view(place, await recorder().series(node, name, steps.start), steps)
+    return reply(await ask.history(place, _seconds(since), points))
 
 
 def _seconds(since: str) -> float:

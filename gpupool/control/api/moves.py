@@ -5,14 +5,12 @@ from asyncio import shield
 from django.http import HttpResponse
 from ninja import Router
 
-from gpupool.control import access
+from gpupool.control import access, ask
 from gpupool.control.api import bodies
 from gpupool.control.api.auth import UserRequest
 from gpupool.control.api.bodies import reply
 from gpupool.control.api.described import described
 from gpupool.control.database import query
-from gpupool.control.ledger import destinations
-from gpupool.control.lifespan import controller
 from gpupool.control.models import Move
 from gpupool.wire import api
 from gpupool.wire.destinations import Destinations
@@ -29,7 +27,7 @@ async def list_destinations(request: UserRequest, session: str, vgpu: int = 0) -
     it would have to queue has an obstacle. So has one where a move may be ordered, but would likely fail.
     """
     found = await query(access.find_session, request.auth, session)
-    return reply(await controller().books.decide(destinations.forecast, found.id, vgpu))
+    return reply(await ask.forecast(found.id, vgpu))
 
 
 @router.get("/moves/{move_id}")
@@ -37,7 +35,7 @@ async def list_destinations(request: UserRequest, session: str, vgpu: int = 0) -
 async def show_move(request: UserRequest, move_id: str) -> HttpResponse:
     """Shows a move, park or resume, to whoever may see its session."""
     move = await query(access.find_move, request.auth, move_id)
-    return reply(await controller().move(move.id))
+    return reply(await ask.move(move.id))
 
 
 @router.post("/moves/{move_id}/progress")
@@ -48,8 +46,8 @@ async def record_progress(request: UserRequest, move_id: str) -> HttpResponse:
     access.require_owner(request.auth, move.session)
     progress = bodies.read_progress(request)
     if move.state == Move.State.RUNNING:
-        controller().record_progress(move.id, progress)
-    return reply(await controller().move(move.id))
+        await ask.record_progress(move.id, progress)
+    return reply(await ask.move(move.id))
 
 
 @router.post("/moves/{move_id}/cancel")
@@ -57,8 +55,8 @@ async def record_progress(request: UserRequest, move_id: str) -> HttpResponse:
 async def cancel(request: UserRequest, move_id: str) -> HttpResponse:
     """Has a move fail, for its session's owner or an operator. A running one gets `cancel_requested`."""
     move = await query(access.find_move, request.auth, move_id)
-    await shield(controller().cancel(move.id))
-    return reply(await controller().move(move.id))
+    await shield(ask.cancel(move.id))
+    return reply(await ask.move(move.id))
 
 
 @router.post("/moves/{move_id}/result")
@@ -67,5 +65,5 @@ async def record_result(request: UserRequest, move_id: str) -> HttpResponse:
     """Says how a move went, for its session's owner. It may be repeated, and the first stands."""
     move = await query(access.find_move, request.auth, move_id)
     access.require_owner(request.auth, move.session)
-    await shield(controller().record_result(move.id, bodies.read_result(request)))
-    return reply(await controller().move(move.id))
+    await shield(ask.record_result(move.id, bodies.read_result(request)))
+    return reply(await ask.move(move.id))

@@ -5,12 +5,11 @@ from asyncio import shield
 from django.http import HttpResponse
 from ninja import Router
 
-from gpupool.control import access
+from gpupool.control import access, ask
 from gpupool.control.api.auth import UserRequest
 from gpupool.control.api.bodies import read, reply
 from gpupool.control.api.described import described
 from gpupool.control.database import query
-from gpupool.control.lifespan import controller
 from gpupool.control.people import node_tokens
 from gpupool.wire.people import IssuedToken, NewNodeToken, NodeTokenView
 
@@ -38,7 +37,7 @@ async def add_node_token(request: UserRequest) -> HttpResponse:
 async def revoke_node_token(request: UserRequest, token_id: int) -> HttpResponse:
     """Revokes a node token and cuts its nodes off, for an operator."""
     access.require_operator(request.auth, "revoke a node token")
-    return reply(await shield(controller().revoke_node_token(token_id)))
+    return reply(await shield(ask.revoke_node_token(token_id)))
 
 
 @router.post("/join-token/replace")

@@ -5,13 +5,11 @@ from asyncio import shield
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
-from gpupool.control import access, views
+from gpupool.control import access, ask, views
 from gpupool.control.api.auth import NodeRequest, UserRequest, has_join_token
 from gpupool.control.api.bodies import read, read_join, reply
 from gpupool.control.api.described import described
 from gpupool.control.database import query
-from gpupool.control.ledger import nodes
-from gpupool.control.lifespan import controller
 from gpupool.wire import api
 
 router = Router()
@@ -22,8 +20,7 @@ router = Router()
 async def join(request: NodeRequest) -> HttpResponse:
     """Lets an agent join, with a node token or the join token as the bearer."""
     body = read_join(request)
-    await shield(controller().join(body.name, body.public_key, request.auth.id))
-    return reply(api.JoinReply(controller().link.port, controller().link.public_key))
+    return reply(await shield(ask.join(body.name, body.public_key, request.auth.id)))
 
 
 @router.post("/nodes/{name}/labels")
@@ -31,7 +28,7 @@ async def join(request: NodeRequest) -> HttpResponse:
 async def change_labels(request: UserRequest, name: str) -> HttpResponse:
     """Gives a node labels beside those of its agent, or takes them away, for an operator."""
     access.require_operator(request.auth, "label a node")
-    labels = await controller().books.commit(nodes.change_labels, name, read(request, api.LabelChange))
+    labels = await ask.change_labels(name, read(request, api.LabelChange))
     return reply(api.NodeLabels(name, labels))
 
 
@@ -39,14 +36,14 @@ async def change_labels(request: UserRequest, name: str) -> HttpResponse:
 @described(gives=list[api.GpuView])
 async def list_gpus(request: HttpRequest) -> HttpResponse:
     """Lists the pool's GPUs, for anyone who is signed in."""
-    return reply(await query(views.gpus, controller().presence.reports()))
+    return reply(await query(views.gpus, await ask.reports()))
 
 
 @router.get("/libraries")
 @described(gives=list[api.LibrarySetView])
 async def list_libraries(request: HttpRequest) -> HttpResponse:
     """Lists the library sets of the nodes that are online, for anyone who is signed in."""
-    return reply(views.library_sets(controller().presence.reports()))
+    return reply(views.library_sets(await ask.reports()))
 
 
 @router.post("/gpus/{gpu_id}/self-test")
@@ -54,7 +51,7 @@ async def list_libraries(request: HttpRequest) -> HttpResponse:
 async def start_self_test(request: UserRequest, gpu_id: str) -> HttpResponse:
     """Starts a GPU's self-test, for an operator. It has ended once `self_test.tried_at` changes."""
     access.require_operator(request.auth, "run a GPU's self-test")
-    return reply(await controller().start_self_test(gpu_id))
+    return reply(await ask.start_self_test(gpu_id))
 
 
 @router.post("/gpus/{place}/drain")
@@ -62,7 +59,7 @@ async def start_self_test(request: UserRequest, gpu_id: str) -> HttpResponse:
 async def drain(request: UserRequest, place: str) -> HttpResponse:
     """Takes a node or a GPU out of service, for an operator. Unlike `gpupool drain`, it moves nothing."""
     access.require_operator(request.auth, "drain a GPU")
-    return reply(await controller().drain(place))
+    return reply(await ask.drain(place))
 
 
 @router.post("/gpus/{place}/empty")
@@ -73,7 +70,7 @@ async def empty(request: UserRequest, place: str) -> HttpResponse:
     It answers before that is done, and an event tells how it ended. After a server's restart, ask again.
     """
     access.require_operator(request.auth, "empty a GPU")
-    return reply(await shield(controller().emptying.start(place)))
+    return reply(await shield(ask.empty(place)))
 
 
 @router.post("/gpus/{place}/undrain")
@@ -81,4 +78,4 @@ async def empty(request: UserRequest, place: str) -> HttpResponse:
 async def undrain(request: UserRequest, place: str) -> HttpResponse:
     """Tests drained GPUs and returns them, for an operator. Each is done once `undrain` is not `testing`."""
     access.require_operator(request.auth, "undrain a GPU")
-    return reply(await controller().undrain(place))
+    return reply(await ask.undrain(place))

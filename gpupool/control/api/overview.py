@@ -5,10 +5,10 @@ from importlib.metadata import version
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
+from gpupool.control import ask
 from gpupool.control.api.bodies import reply
 from gpupool.control.api.described import described
 from gpupool.control.database import query
-from gpupool.control.lifespan import controller
 from gpupool.control.models import Node
 from gpupool.wire.nodes import PROTOCOL
 from gpupool.wire.overview import NodeAddress, Overview
@@ -27,5 +27,5 @@ def _addresses(names: list[str]) -> list[NodeAddress]:
 @described(Overview)
 async def overview(request: HttpRequest) -> HttpResponse:
     """Gives any user the server's version, and where the nodes that are online listen."""
-    online = list(controller().presence.reports())
+    online = await ask.online_nodes()
     return reply(Overview(version("gpupool"), PROTOCOL, await query(_addresses, online)))

@@ -22,11 +22,8 @@ from gpupool.control.api import (
 )
 from gpupool.control.api.auth import signed_in
 from gpupool.control.api.bodies import reply
-from gpupool.control.failures import BadRequest, Forbidden, Killed, NotFound, NotSignedIn
+from gpupool.control.failures import BadRequest, NotSignedIn, status_of
 from gpupool.errors import PoolError
-from gpupool.scheduling.pool import NoSuchPlace
-
-_STATUSES = {BadRequest: 400, NotSignedIn: 401, Forbidden: 403, NotFound: 404, Killed: 410, NoSuchPlace: 404}
 
 api = NinjaAPI(title="gpupool", auth=signed_in, openapi_url=None, docs_url=None)
 for router in (
@@ -50,7 +47,7 @@ for router in (
 
 @api.exception_handler(PoolError)
 def _refused(request: HttpRequest, error: PoolError) -> HttpResponse:
-    response = reply({"detail": str(error)}, _STATUSES.get(type(error), 409))
+    response = reply({"detail": str(error)}, status_of(error))
     if isinstance(error, NotSignedIn):
         response["WWW-Authenticate"] = "Bearer"
     return response

@@ -5,7 +5,7 @@ from typing import cast
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
-from gpupool.control import access, rule_views
+from gpupool.control import access, ask, rule_views
 from gpupool.control.api.auth import UserRequest
 from gpupool.control.api.bodies import read, reply
 from gpupool.control.api.described import described
@@ -13,7 +13,6 @@ from gpupool.control.database import query
 from gpupool.control.failures import BadRequest, Forbidden
 from gpupool.control.ledger import rules
 from gpupool.control.ledger.snapshot import rule_of
-from gpupool.control.lifespan import controller
 from gpupool.control.models import Rule as RuleRow
 from gpupool.control.models import RuleAction
 from gpupool.wire.rules import ActionView, Rule, RulePosition
@@ -35,7 +34,7 @@ async def list_rules(request: UserRequest) -> HttpResponse:
 async def add_rule(request: UserRequest) -> HttpResponse:
     """Adds a rule after the others, for an operator."""
     access.require_operator(request.auth, "add a rule")
-    await controller().books.commit(rules.add, _read_rule(request))
+    await ask.add_rule(_read_rule(request))
     return await _listing()
 
 
@@ -44,7 +43,7 @@ async def add_rule(request: UserRequest) -> HttpResponse:
 async def change_rule(request: UserRequest, name: str) -> HttpResponse:
     """Replaces a rule, as for switching it off, for an operator."""
     access.require_operator(request.auth, "change a rule")
-    await controller().books.commit(rules.change, name, _read_rule(request))
+    await ask.change_rule(name, _read_rule(request))
     return await _listing()
 
 
@@ -53,7 +52,7 @@ async def change_rule(request: UserRequest, name: str) -> HttpResponse:
 async def remove_rule(request: UserRequest, name: str) -> HttpResponse:
     """Removes a rule but not its log, for an operator."""
     access.require_operator(request.auth, "remove a rule")
-    await controller().books.commit(rules.remove, name)
+    await ask.remove_rule(name)
     return await _listing()
 
 
@@ -62,7 +61,7 @@ async def remove_rule(request: UserRequest, name: str) -> HttpResponse:
 async def reorder_rule(request: UserRequest, name: str) -> HttpResponse:
     """Puts a rule at another place in the order, for an operator."""
     access.require_operator(request.auth, "order the rules")
-    await controller().books.commit(rules.reorder, name, read(request, RulePosition).position)
+    await ask.reorder_rule(name, read(request, RulePosition).position)
     return await _listing()
 
 
@@ -84,7 +83,7 @@ async def try_rules(request: UserRequest, rule: str | None = None) -> HttpRespon
     """What the rules that are on would do now, or one rule even if it is off, for an operator or a viewer."""
     if not access.sees_everything(request.auth):
         raise Forbidden("only an operator or a viewer may try rules out. Ask one to do it.")
-    return await _try_out(None if rule is None else rule_of(await query(rules.find, rule)))
+    return reply(await ask.try_out(None if rule is None else rule_of(await query(rules.find, rule))))
 
 
 @router.post("/rule-actions/try")
@@ -92,7 +91,7 @@ async def try_rules(request: UserRequest, rule: str | None = None) -> HttpRespon
 async def try_draft(request: UserRequest) -> HttpResponse:
     """What a rule that is not stored would do now, for an operator."""
     access.require_operator(request.auth, "try out a new rule")
-    return await _try_out(_read_rule(request))
+    return reply(await ask.try_out(_read_rule(request)))
 
 
 def _read_rule(request: HttpRequest) -> Rule:
@@ -101,9 +100,3 @@ def _read_rule(request: HttpRequest) -> Rule:
 
 async def _listing() -> HttpResponse:
     return reply(await query(lambda: [rule_of(row) for row in RuleRow.objects.all()]))
-
-
-async def _try_out(rule: Rule | None) -> HttpResponse:
-    return reply(
-        [rule_views.tried(action) for action in await controller().books.decide(rules.try_out, rule)]
-    )

@@ -11,15 +11,13 @@ from django.http import HttpResponse
 from ninja import Router
 from ninja.params.functions import Query
 
-from gpupool.control import access, views
+from gpupool.control import access, ask, views
 from gpupool.control.api import bodies, session_tokens
 from gpupool.control.api.auth import UserRequest
 from gpupool.control.api.bodies import reply
 from gpupool.control.api.described import described
 from gpupool.control.audit.requests import note_target
 from gpupool.control.database import query
-from gpupool.control.ledger import endings, queueing
-from gpupool.control.lifespan import controller
 from gpupool.control.models import Session
 from gpupool.wire import api
 
@@ -34,7 +32,7 @@ Limit = Annotated[int, Query(ge=1, le=1000, description="The most to give.")]
 async def list_sessions(request: UserRequest, all: bool = False) -> HttpResponse:
     """Lists the sessions that the caller may see, oldest first; with `all`, also those that have ended."""
     visible = access.visible_sessions(request.auth, ended_too=all)
-    return reply(await query(views.sessions, visible, controller().progress()))
+    return reply(await query(views.sessions, visible, await ask.progress()))
 
 
 @router.get("/ended-sessions")
@@ -46,7 +44,7 @@ async def list_ended(request: UserRequest, search: Search = "", limit: Limit = 1
         rows = rows.filter(
             Q(name__icontains=word) | Q(id__icontains=word) | Q(user__username__icontains=word)
         )
-    return reply(await query(views.sessions, rows.order_by("-ended_at")[:limit], controller().progress()))
+    return reply(await query(views.sessions, rows.order_by("-ended_at")[:limit], await ask.progress()))
 
 
 @router.get("/queue")
@@ -56,7 +54,7 @@ async def list_queue(request: UserRequest) -> HttpResponse:
     waiting = access.visible_sessions(request.auth, ended_too=False).filter(
         state__in=(Session.State.QUEUED, Session.State.OFFERED)
     )
-    listed = await query(views.sessions, waiting, controller().progress())
+    listed = await query(views.sessions, waiting, await ask.progress())
     return reply(sorted(listed, key=lambda each: (each.allocation or "", each.queue and each.queue.position)))
 
 
@@ -64,7 +62,7 @@ async def list_queue(request: UserRequest) -> HttpResponse:
 @described(gives=api.Placement, takes=api.SessionRequest)
 async def start_session(request: UserRequest) -> HttpResponse:
     """Starts a session or an allocation, for a user. With no room it is refused, unless it may `wait`."""
-    placement = await shield(controller().start_session(request.auth, bodies.read_session(request)))
+    placement = await shield(ask.start_session(request.auth, bodies.read_session(request)))
     placement.token = session_tokens.issue(placement.id)
     return reply(placement)
 
@@ -74,7 +72,7 @@ async def start_session(request: UserRequest) -> HttpResponse:
 async def start_move(request: UserRequest, reference: str) -> HttpResponse:
     """Leases a destination and orders a vGPU to move there, for its owner or an operator."""
     session = await _find(request, reference)
-    return reply(await shield(controller().start_move(session.id, bodies.read_move(request))))
+    return reply(await shield(ask.start_move(session.id, bodies.read_move(request))))
 
 
 @router.post("/sessions/{path:reference}/park")
@@ -82,7 +80,7 @@ async def start_move(request: UserRequest, reference: str) -> HttpResponse:
 async def park(request: UserRequest, reference: str) -> HttpResponse:
     """Orders a session's vGPUs to be parked, for its owner or an operator."""
     session = await _find(request, reference)
-    return reply(await shield(controller().park(session.id, bodies.read(request, api.ParkRequest))))
+    return reply(await shield(ask.park(session.id, bodies.read(request, api.ParkRequest))))
 
 
 @router.post("/sessions/{path:reference}/resume")
@@ -91,7 +89,7 @@ async def resume(request: UserRequest, reference: str) -> HttpResponse:
     """Queues parked vGPUs for a GPU, for its owner or an operator. Lists any that were queued already too."""
     session = await _find(request, reference)
     by_owner = session.user_id == request.auth.id
-    return reply(await shield(controller().resume(session.id, bodies.read_resume(request), by_owner)))
+    return reply(await shield(ask.resume(session.id, bodies.read_resume(request), by_owner)))
 
 
 @router.post("/sessions/{path:reference}/kill")
@@ -99,7 +97,7 @@ async def resume(request: UserRequest, reference: str) -> HttpResponse:
 async def kill(request: UserRequest, reference: str) -> HttpResponse:
     """Has a session's program ended, for its owner or an operator. Its state then shows when it has."""
     session = await _find(request, reference)
-    await controller().books.commit(endings.kill, session.id, f"killed by {request.auth.username}")
+    await ask.kill(session.id, f"killed by {request.auth.username}")
     return await _shown(session)
 
 
@@ -108,7 +106,7 @@ async def kill(request: UserRequest, reference: str) -> HttpResponse:
 async def resize(request: UserRequest, reference: str) -> HttpResponse:
     """Changes a running session's memory limit, for its owner or an operator."""
     session = await _find(request, reference)
-    await shield(controller().resizing.resize(session.id, bodies.read_resize(request)))
+    await shield(ask.resize(session.id, bodies.read_resize(request)))
     return await _shown(session)
 
 
@@ -117,9 +115,7 @@ async def resize(request: UserRequest, reference: str) -> HttpResponse:
 async def set_priority(request: UserRequest, reference: str) -> HttpResponse:
     """Changes a queued session's priority, for its owner or an operator."""
     session = await _find(request, reference)
-    await controller().books.commit(
-        queueing.set_priority, session.id, request.auth, bodies.read_priority(request)
-    )
+    await ask.set_priority(session.id, request.auth, bodies.read_priority(request))
     return await _shown(session)
 
 
@@ -129,7 +125,7 @@ async def wait_for_placement(request: UserRequest, reference: str) -> HttpRespon
     """Waits up to 4 minutes for GPUs or a new place in the queue, for the session's owner."""
     session = await _find(request, reference)
     access.require_owner(request.auth, session)
-    return reply(await controller().await_placement(session.id, bodies.read_placement(request)))
+    return reply(await ask.await_placement(session.id, bodies.read_placement(request)))
 
 
 @router.post("/sessions/{path:reference}/orders")
@@ -138,7 +134,7 @@ async def wait_for_orders(request: UserRequest, reference: str) -> HttpResponse:
     """Waits up to 20 s for moves to carry out, for the session's owner. The status 410 tells of a kill."""
     session = await _find(request, reference)
     access.require_owner(request.auth, session)
-    return reply(await controller().orders(session.id))
+    return reply(await ask.orders(session.id))
 
 
 @router.post("/sessions/{path:reference}/end")
@@ -147,7 +143,7 @@ async def end_session(request: UserRequest, reference: str) -> HttpResponse:
     """Says how a session ended, for its owner. It may be repeated, and the first stands."""
     session = await _find(request, reference)
     access.require_owner(request.auth, session)
-    await shield(controller().end_session(session.id, bodies.read_end(request)))
+    await shield(ask.end_session(session.id, bodies.read_end(request)))
     return await _shown(session)
 
 
@@ -171,4 +167,4 @@ async def _find(request: UserRequest, reference: str) -> Session:
 
 
 async def _shown(session: Session) -> HttpResponse:
-    return reply(await query(views.session, session.id, controller().progress()))
+    return reply(await ask.session(session.id))

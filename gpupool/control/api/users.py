@@ -4,13 +4,11 @@ from django.contrib.auth import update_session_auth_hash
 from django.http import HttpResponse
 from ninja import Router
 
-from gpupool.control import access
+from gpupool.control import access, ask
 from gpupool.control.api.auth import UserRequest
 from gpupool.control.api.bodies import read, reply
 from gpupool.control.api.described import described
 from gpupool.control.database import query
-from gpupool.control.ledger import endings
-from gpupool.control.lifespan import controller
 from gpupool.control.people import groups, layouts, users
 from gpupool.wire import api
 from gpupool.wire.people import (
@@ -83,7 +81,7 @@ async def change_user(request: UserRequest, name: str) -> HttpResponse:
     access.require_operator(request.auth, "change a user")
     user = await query(users.change, request.auth, name, read(request, UserChange))
     if not user.enabled or user.role == "viewer":
-        await controller().books.commit(endings.kill_queued, user.username)
+        await ask.kill_queued(user.username)
     return reply(user)
 
 

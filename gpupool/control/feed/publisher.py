@@ -6,21 +6,20 @@ With no browser it follows the ledger alone, and slowly: reading all of that wou
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import islice
 
 from gpupool.control.controller import Controller
 from gpupool.control.database import query
 from gpupool.control.feed import stored
-from gpupool.control.feed.messages import Messages
+from gpupool.control.feed.messages import OF_NODES, OF_SESSIONS
 from gpupool.control.feed.node_board import NodeBoard
 from gpupool.control.feed.session_board import SessionBoard
+from gpupool.control.feed.subscribers import Subscribers
 from gpupool.control.feed.subscription import Subscription
 from gpupool.control.ledger.effects import Effects
 from gpupool.wire.api import User
-from gpupool.wire.events import EventView
-from gpupool.wire.feed import HEARTBEAT_SECONDS, Topic
+from gpupool.wire.feed import Topic
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +36,9 @@ class Publisher:
         self._controller = controller
         self._nodes = NodeBoard()
         self._sessions = SessionBoard()
-        self._subscriptions: dict[Subscription, float] = {}  # each with when it was last sent something
+        tables = {name: getattr(self._nodes, name) for name in OF_NODES}
+        tables |= {name: getattr(self._sessions, name) for name in OF_SESSIONS}
+        self._subscribers = Subscribers(tables, self._sessions.owner, self._ask_for_snapshot)
         self._asked_for_snapshot = asyncio.Event()
         # To be read afresh, in this order.
         self._stale_sessions: dict[str, None] = {}
@@ -48,14 +49,8 @@ class Publisher:
         self._readings_due = 0.0
         controller.books.readers.append(self._note)
 
-    @contextmanager
-    def subscription(self, user: User) -> Iterator[Subscription]:
-        subscription = Subscription(user, self._ask_for_snapshot)
-        self._subscriptions[subscription] = 0.0
-        try:
-            yield subscription
-        finally:
-            del self._subscriptions[subscription]
+    def subscription(self, user: User) -> AbstractContextManager[Subscription]:
+        return self._subscribers.subscription(user)
 
     async def run(self) -> None:
         with self._controller.changes.watch() as watch:
@@ -66,7 +61,7 @@ class Publisher:
                     # Browsers get no heartbeat meanwhile, so they do not take old rows for fresh.
                     log.exception("could not bring the panel's feed up to date")
                     await asyncio.sleep(RETRY_SECONDS)
-                if not self._subscriptions:
+                if not self._subscribers:
                     await self._idle()
                 elif not self._is_behind:
                     await asyncio.sleep(_BURST_SECONDS)
@@ -77,7 +72,7 @@ class Publisher:
         if not self._is_loaded:
             await self._load()
         self._asked_for_snapshot.clear()
-        newcomers = [each for each in self._subscriptions if each.wants_snapshot]
+        newcomers = self._subscribers.newcomers
         topics, self._topics = self._topics, set()
         try:
             found = await self._read({each.audience for each in newcomers})
@@ -86,17 +81,12 @@ class Publisher:
             raise
         if found.changed_people:
             topics.add("people")
-        is_due = bool(self._subscriptions) and time.monotonic() >= self._readings_due
+        is_due = bool(self._subscribers) and time.monotonic() >= self._readings_due
         await self._update(found, with_readings=is_due or bool(newcomers))
-        self._send_changes(found.events, sorted(topics))
+        self._subscribers.send_changes(found.events, sorted(topics))
         self._nodes.forget_changes()
         self._sessions.forget_changes()
-        snapshots = Messages("snapshot", self._nodes, self._sessions)
-        for each in newcomers:
-            await asyncio.sleep(0)
-            each.start_with(
-                snapshots.encode(each.audience, found.recent_events[each.audience], [], each.user)
-            )
+        await self._subscribers.send_snapshots(newcomers, found.recent_events)
 
     @property
     def _is_behind(self) -> bool:
@@ -113,7 +103,7 @@ class Publisher:
         self._controller.changes.announce()
 
     async def _idle(self) -> None:
-        while not (self._subscriptions or self._is_behind):
+        while not (self._subscribers or self._is_behind):
             with suppress(TimeoutError):
                 async with asyncio.timeout(IDLE_SECONDS):
                     await self._asked_for_snapshot.wait()
@@ -130,7 +120,7 @@ class Publisher:
 
     async def _read(self, audiences: set[str | None]) -> stored.Stored:
         sessions, nodes = _take(self._stale_sessions), _take(self._stale_nodes)
-        is_followed = any(each.is_in_step for each in self._subscriptions)
+        is_followed = self._subscribers.any_in_step
         try:
             found = await query(stored.read, sessions, nodes, self._marks if is_followed else None, audiences)
         except Exception:
@@ -153,22 +143,6 @@ class Publisher:
             if number % _NODES_IN_A_TURN == 0:
                 await asyncio.sleep(0)
             self._nodes.update(node, reports.get(node))
-
-    def _send_changes(self, events: list[EventView], topics: list[Topic]) -> None:
-        changes, now = Messages("changes", self._nodes, self._sessions), time.monotonic()
-        encoded: dict[str | None, str] = {}
-        for each, sent_at in self._subscriptions.items():
-            if not each.is_in_step:
-                continue
-            audience = each.audience
-            seen = [event for event in events if audience is None or event.user in (None, audience)]
-            # The next round may be too late for a heartbeat.
-            is_due = now - sent_at > HEARTBEAT_SECONDS - READINGS_SECONDS - _BURST_SECONDS
-            if is_due or seen or topics or changes.has_rows(audience):
-                if audience not in encoded:
-                    encoded[audience] = changes.encode(audience, seen, topics)
-                each.put(encoded[audience])
-                self._subscriptions[each] = now
 
 
 def _take(stale: dict[str, None]) -> list[str]:

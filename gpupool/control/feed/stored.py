@@ -1,15 +1,14 @@
 """Reads what has changed of the feed's part of the database. For a database thread."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db import connection
 from django.db.models import F, Q, Window
 from django.db.models.functions import RowNumber
 
 from gpupool.control import event_views, views
+from gpupool.control.database import one_moment
 from gpupool.control.models import AuditEntry, Event, Gpu, Lease, Move, Node, Session
 from gpupool.wire.api import SessionView
 from gpupool.wire.events import EventView
@@ -77,7 +76,7 @@ def read(
     sessions: Collection[str], nodes: Collection[str], since: Marks | None, audiences: Collection[str | None]
 ) -> Stored:
     """`audiences` are those that are due a snapshot."""
-    with _one_moment():
+    with one_moment():
         found = Stored(_sessions(sessions), _leases(sessions), _nodes(nodes), _marks())
         if since and since.event != found.marks.event:
             found.events = event_views.newest(Event.objects.filter(id__gt=since.event), None)[::-1]
@@ -88,17 +87,6 @@ def read(
         for owner in audiences:
             found.recent_events[owner] = event_views.newest(event_views.visible(owner), SENT_EVENTS)[::-1]
     return found
-
-
-@contextmanager
-def _one_moment() -> Iterator[None]:
-    """All queries see the same commit. `atomic` would take the lock for writing, and a savepoint does not."""
-    with connection.cursor() as cursor:
-        cursor.execute("SAVEPOINT feed")
-        try:
-            yield
-        finally:
-            cursor.execute("RELEASE feed")
 
 
 def _sessions(ids: Collection[str]) -> dict[str, StoredSession | None]:

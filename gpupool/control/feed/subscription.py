@@ -38,8 +38,12 @@ class Subscription:
 
     def put(self, message: str) -> None:
         if len(self._messages) >= MOST_MESSAGES or sum(map(len, self._messages)) > MOST_CHARACTERS:
-            self._messages.clear()
-            self.is_in_step = False
+            self.fall_behind()
         else:
             self._messages.append(message)
+            self._arrived.set()
+
+    def fall_behind(self) -> None:
+        self._messages.clear()
+        self.is_in_step = False
         self._arrived.set()

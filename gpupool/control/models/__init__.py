@@ -4,6 +4,7 @@ from gpupool.control.models import batch as batch
 from gpupool.control.models import site_accounts as site_accounts
 from gpupool.control.models.events import Event as Event
 from gpupool.control.models.history import HistoryBlock as HistoryBlock
+from gpupool.control.models.kept_values import KeptValue as KeptValue
 from gpupool.control.models.nodes import Gpu as Gpu
 from gpupool.control.models.nodes import Node as Node
 from gpupool.control.models.people import ApiToken as ApiToken

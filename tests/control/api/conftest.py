@@ -2,7 +2,9 @@ import pytest
 from django.contrib.auth.models import User
 
 from gpupool.control import accounts, lifespan
+from gpupool.control.database import is_shared
 from gpupool.control.models import Rule, Viewer
+from gpupool.control.remote import calls
 from tests.control.api.harness import JOIN_TOKEN, PASSWORD, Caller, Pool, ok
 
 
@@ -15,6 +17,8 @@ def pool(db, settings, monkeypatch, tmp_path):
     Rule.objects.get_or_create(name="go-home", defaults={"position": 1, "definition": {"kind": "go_home"}})
     pool = Pool()
     lifespan.install(pool.controller)
+    if is_shared():  # as from a web worker, so that all arguments and results have to travel
+        monkeypatch.setattr(calls, "_carrier", lambda name, packed: calls.FUNCTIONS[name].answer(packed))
     yield pool
     lifespan.install(None)
 

@@ -5,7 +5,11 @@ from tests.control.api.harness import new_key, ok, refused
 
 
 def test_an_agent_learns_where_the_controller_listens(pool):
-    assert ok(pool.join("node1", new_key())) == {"port": pool.port, "public_key": pool.public_key}
+    assert ok(pool.join("node1", new_key())) == {
+        "port": pool.port,
+        "public_key": pool.public_key,
+        "host": None,
+    }
 
 
 @pytest.mark.parametrize("token", [None, "wrong", "é"])

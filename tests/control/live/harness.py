@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import urllib.request
+from functools import cache
 from http.cookiejar import CookieJar
 from pathlib import Path
 
@@ -31,8 +32,10 @@ from gpupool.wire.nodes import (
     RunSelfTest,
     ToAgent,
 )
+from tests.support.services import new_database
 
 GIB = 1 << 30
+ON_POSTGRESQL = "GPUPOOL_DATABASE_URL" in os.environ
 SERVE = [sys.executable, "-m", "gpupool.control.serve"]
 
 
@@ -47,7 +50,15 @@ def eventually(probe, seconds=20):
 
 def environment(home: Path, **settings: str) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GPUPOOL_")}
+    if ON_POSTGRESQL and "GPUPOOL_DATABASE_URL" not in settings:
+        inherited["GPUPOOL_DATABASE_URL"] = _database_of(home)
+        inherited["GPUPOOL_REDIS_URL"] = os.environ["GPUPOOL_REDIS_URL"]
     return {**inherited, "GPUPOOL_HOME": str(home), **settings}
+
+
+@cache
+def _database_of(home: Path) -> str:
+    return new_database(os.environ["GPUPOOL_DATABASE_URL"])
 
 
 def end_all_sessions(server: "Server"):
@@ -59,6 +70,8 @@ class Server:
     def __init__(self, home: Path, *arguments: str, **settings: str):
         self.home = home
         self._environment = environment(home, **settings)
+        if ON_POSTGRESQL:
+            arguments = ("--workers", "2", *arguments)
         self.start("--port", "0", "--sign-in", *arguments)
 
     def start(self, *arguments: str):
