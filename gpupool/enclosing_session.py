@@ -6,7 +6,13 @@ They must see the machine's real GPUs, and must not hand the shim on to executor
 import os
 import sys
 
-SETTINGS = ("GPUPOOL_SESSION_SOCKET", "GPUPOOL_MONITOR_SOCKET", "GPUPOOL_VGPUS", "GPUPOOL_SWITCH_THRESHOLD")
+SETTINGS = (
+    "GPUPOOL_SESSION_SOCKET",
+    "GPUPOOL_MONITOR_SOCKET",
+    "GPUPOOL_VGPUS",
+    "GPUPOOL_SWITCH_THRESHOLD",
+    "GPUPOOL_BATCH_SIZE",
+)
 SEARCH_LISTS = ("LD_AUDIT", "LD_PRELOAD", "LD_LIBRARY_PATH", "PATH")
 # The session may be of another installation.
 SHIM_MARK = "/gpupool/native/built/"

@@ -97,7 +97,9 @@ class ControlPlane:
             detail = msgspec.json.decode(error.read(), type=_Failure).detail
         except msgspec.DecodeError:
             return PoolUnreachable(f"{self.url} answered {error.code} {error.reason}. Check the pool's URL.")
-        return {401: TokenRefused, 410: SessionKilled}.get(error.code, PoolError)(detail)
+        return {401: TokenRefused, 410: SessionKilled, 503: PoolUnreachable}.get(error.code, PoolError)(
+            detail
+        )
 
     def _decode(self, content: bytes, reply: type[T]) -> T:
         try:

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 
+from asgiref.sync import markcoroutinefunction
 from django.contrib.auth.models import User
 from msgspec.json import decode, encode
 
@@ -30,6 +31,7 @@ class Function:
         self, work: Callable[..., Awaitable[Any]], model: Callable[..., object], skipped: int = 0
     ) -> None:
         self._work = work
+        markcoroutinefunction(self)
         self._model = model
         self._parameters = inspect.Signature(list(inspect.signature(model).parameters.values())[skipped:])
         self._name = f"{model.__module__}.{model.__qualname__}"

@@ -8,14 +8,12 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.http import HttpRequest
 
-from gpupool.control import access, lifespan
+from gpupool.control import access, ask
 from gpupool.control.audit import log as audit_log
 from gpupool.control.audit.requests import address_of, note_target
 from gpupool.control.audit.summary import summary
 from gpupool.control.failures import Forbidden
-from gpupool.control.ledger import endings
 from gpupool.control.people import users
-from gpupool.control.remote.calls import at_the_controller
 from gpupool.control.sign_in import links
 from gpupool.control.sign_in.links import Person
 from gpupool.control.sign_in.sources import Source
@@ -64,7 +62,7 @@ def admit(request: HttpRequest | None, person: Person, source: Source) -> User:
             audit_log.Deed(f"site:{person.source}", address, action, user.username, details, "done")
         )
     if has_changed and role == "viewer":
-        async_to_sync(kill_queued)(user.username)
+        async_to_sync(ask.kill_queued)(user.username)
     return User.objects.get(pk=user.pk)
 
 
@@ -76,9 +74,4 @@ def _shut_out(user: User) -> None:
         User.objects.filter(pk=user.pk).update(password=make_password(None))
         if access.is_operator(user):
             users.give_role(user, "user")  # a running session's own token acts in this role
-    async_to_sync(kill_queued)(user.username)
-
-
-@at_the_controller
-async def kill_queued(username: str) -> None:
-    await lifespan.controller().books.commit(endings.kill_queued, username)
+    async_to_sync(ask.kill_queued)(user.username)
