@@ -6,7 +6,7 @@ import logging
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -48,6 +48,9 @@ class Lease:
     def working_executors(self) -> list[Executor]:
         return [executor for executor in self.executors.values() if executor.working()]
 
+    def holds_a_parked_executor(self) -> bool:
+        return self.parked is not None and not self.executors.keys().isdisjoint(self.parked.executors)
+
 
 class Leases:
     def __init__(
@@ -61,6 +64,7 @@ class Leases:
         self._folder = folder
         self._leases: dict[str, Lease] = {}
         self._clearing: dict[Executor, asyncio.Task[None]] = {}
+        self._leaving: dict[Executor, Lease] = {}  # the same executors
         self._adopt(state.record.leases)
 
     def __iter__(self) -> Iterator[Lease]:
@@ -69,6 +73,15 @@ class Leases:
 
     def parked(self) -> list[Lease]:
         return [lease for lease in self._leases.values() if lease.parked]
+
+    def occupying(self, uuids: Collection[str]) -> set[Lease]:
+        """Those on these GPUs, and those that have ended or been parked while a process has yet to go."""
+        parking = (
+            lease for lease in self._leases.values() if lease.parked and lease.holds_a_parked_executor()
+        )
+        return {
+            lease for lease in (*self, *parking, *self._leaving.values()) if lease.grant.gpu_uuid in uuids
+        }
 
     def parked_memory(self) -> dict[str, int]:
         return {lease.id: lease.parked.memory for lease in self._leases.values() if lease.parked}
@@ -194,6 +207,7 @@ class Leases:
             executor.ended = True
             lease.last_used = time.monotonic()
             executor.process.kill()
+            self._leaving[executor] = lease
             self._clearing[executor] = asyncio.create_task(self._clear_away(lease, executor))
 
     async def end_executor_and_wait(self, lease: Lease, executor: Executor) -> None:
@@ -265,7 +279,7 @@ class Leases:
             "lease %s: executor %s ended, status %s", lease.id, executor.id, executor.process.return_code
         )
         self._remove_files(executor.id)
-        del lease.executors[executor.id], self._clearing[executor]
+        del lease.executors[executor.id], self._clearing[executor], self._leaving[executor]
         self.changed.set()  # only now is its memory free
         if self._leases.get(lease.id) is lease:
             # Only now can nothing write the slot any more.

@@ -11,6 +11,9 @@ import msgspec
 
 from gpupool.errors import PoolError
 from gpupool.wire import unix
+from gpupool.wire.batch import Guests, ReadGuests
+from gpupool.wire.leases import Refused, Reply
+from gpupool_agent.drain.borrowing import Borrowing
 from gpupool_agent.requests import MALFORMED, MAX_REQUEST_BYTES, Requests
 
 log = logging.getLogger(__name__)
@@ -18,6 +21,11 @@ log = logging.getLogger(__name__)
 MAX_CONNECTIONS = 256
 MAX_DESCRIPTORS = 3
 REQUEST_SECONDS = 5
+NOT_BORROWING = Refused("this node's agent takes its GPUs for the pool's own. Start it with --borrow.")
+
+
+class _Kind(msgspec.Struct):
+    type: str
 
 
 class LocalSocket:
@@ -41,11 +49,11 @@ class LocalSocket:
         self._path.unlink(missing_ok=True)
         self._listener.close()
 
-    async def serve(self, requests: Requests) -> None:
+    async def serve(self, requests: Requests, borrowing: Borrowing | None = None) -> None:
         async with asyncio.TaskGroup() as answers:
             while True:
                 await self._room.acquire()
-                answer = answers.create_task(_answer(requests, await self._accept()))
+                answer = answers.create_task(_answer(requests, borrowing, await self._accept()))
                 answer.add_done_callback(lambda _: self._room.release())
                 await asyncio.sleep(0)
 
@@ -58,18 +66,29 @@ class LocalSocket:
                 await asyncio.sleep(1)
 
 
-async def _answer(requests: Requests, connection: socket.socket) -> None:
+async def _answer(requests: Requests, borrowing: Borrowing | None, connection: socket.socket) -> None:
     # A client that is gone, or that never asks, gets no answer.
     with connection, suppress(OSError):
         await asyncio.wait_for(_readable(connection), REQUEST_SECONDS)
         message, descriptors, flags, _ = socket.recv_fds(connection, MAX_REQUEST_BYTES, MAX_DESCRIPTORS)
         try:
             cut_short = flags & (socket.MSG_TRUNC | socket.MSG_CTRUNC)
-            reply = MALFORMED if cut_short else await requests.answer(message, descriptors)
+            reply = MALFORMED if cut_short else await _reply(requests, borrowing, message, descriptors)
         finally:
             for descriptor in descriptors:
                 os.close(descriptor)
         connection.send(msgspec.json.encode(reply))
+
+
+async def _reply(
+    requests: Requests, borrowing: Borrowing | None, message: bytes, descriptors: list[int]
+) -> Reply | Guests:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        # A lone struct would be read from a message that has no tag, too.
+        if msgspec.json.decode(message, type=_Kind).type == ReadGuests.__name__:
+            job = msgspec.json.decode(message, type=ReadGuests).job
+            return borrowing.guests(job) if borrowing else NOT_BORROWING
+    return await requests.answer(message, descriptors)
 
 
 async def _readable(connection: socket.socket) -> None:

@@ -64,6 +64,7 @@ class Record(Versioned):
     leases: list[LeaseRecord] = []
     failed_self_tests: dict[str, SelfTest] = {}  # by the GPU's UUID
     drained: set[str] = set()  # GPUs' UUIDs
+    reclaimed: set[str] = set()  # those that the batch system has, as its holds were last read
     undrains: dict[str, UndrainAttempt] = {}  # each GPU's latest, which may outlast a restart
     cards: list[GpuReport] = []  # as NVML last listed them, for a start without it
     cuda: int | None = None  # likewise

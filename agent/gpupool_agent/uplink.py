@@ -94,7 +94,8 @@ class Uplink:
                 self._complain(f"cannot join again: {error}")
 
     async def _converse(self) -> None:
-        address = await asyncio.to_thread(resolve, host_of(self._options.server))
+        host = self._membership.controller.host or host_of(self._options.server)
+        address = await asyncio.to_thread(resolve, host)
         port = self._membership.controller.port
         with self._new_dealer(address) as dealer, dealer.get_monitor_socket(_EVENTS) as monitor:
             try:

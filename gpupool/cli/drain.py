@@ -17,7 +17,7 @@ from gpupool.errors import PoolError
 from gpupool.scheduling.evacuation import Departure
 from gpupool.wire.api import GpuView
 from gpupool.wire.http import ControlPlane
-from gpupool.wire.nodes import SELF_TEST_SECONDS
+from gpupool.wire.nodes import RECLAIMED, SELF_TEST_SECONDS
 
 POLL_SECONDS = 0.1
 # For an agent to end its executors and let go of the driver, or to start afresh.
@@ -111,9 +111,12 @@ def _has_let_go(listed: list[GpuView], node: str, ids: set[str]) -> bool:
 
 
 def _is_awaited(gpu: GpuView) -> bool:
-    return gpu.drained and (
-        gpu.state == "offline" or (gpu.undrain is not None and gpu.undrain.state == "testing")
-    )
+    is_tested = gpu.undrain is not None and gpu.undrain.state == "testing" and not _is_reclaimed(gpu)
+    return gpu.drained and (gpu.state == "offline" or is_tested)
+
+
+def _is_reclaimed(gpu: GpuView) -> bool:
+    return gpu.undrain is not None and gpu.undrain.reason == RECLAIMED
 
 
 def _describe_departure(departure: Departure) -> str:
@@ -142,6 +145,8 @@ def _describe_undrain(gpu: GpuView) -> str:
     attempt = gpu.undrain
     if _is_awaited(gpu):
         return f"stays drained so far: {gpu.node} has not reported on its test. Check its agent."
+    if _is_reclaimed(gpu):
+        return f"is out of service while {RECLAIMED}, and returns by itself afterwards."
     if gpu.drained:
         reason = attempt.reason if attempt else gpu.withdrawn or "it has been drained again"
         return f"stays drained: {reason}. Put that right, and run `gpupool undrain {gpu.id}` again."

@@ -26,7 +26,7 @@ class Draining:
     async def drain(self, place: str) -> list[GpuView]:
         gpus = await self._online_gpus(place)
         order = Drain([gpu.uuid for gpu in gpus])
-        await self._tell(gpus[0].node, order, lambda gpu: gpu.drained and gpu.undrain is None)
+        await self._tell(gpus[0].node, order, _is_drained_for_good)
         return await self._gpus(place)
 
     async def undrain(self, place: str) -> list[GpuView]:
@@ -72,6 +72,10 @@ class Draining:
             f"{node} did not confirm the {type(order).__name__.lower()} in {ANSWER_SECONDS:g} s. "
             "Check its agent's log, and try again."
         )
+
+
+def _is_drained_for_good(gpu: GpuReport) -> bool:
+    return (gpu.stays_drained if gpu.reclaimed else gpu.drained) and gpu.undrain is None
 
 
 def _is_marked(gpu: GpuView | GpuReport) -> bool:

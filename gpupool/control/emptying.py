@@ -1,9 +1,13 @@
-"""Moves or parks all that runs on drained GPUs, as `gpupool drain` does, but with no client to wait on."""
+"""Moves or parks all that runs on drained GPUs, as `gpupool drain` does, but with no client to wait on.
+
+An operator asks for it, or a batch system takes back GPUs that the pool had borrowed.
+"""
 
 import asyncio
 import logging
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from contextvars import Context
 from typing import TYPE_CHECKING
 
@@ -11,13 +15,14 @@ from django.db.models import Q
 
 from gpupool.control import views
 from gpupool.control.database import query
-from gpupool.control.ledger import events
+from gpupool.control.ledger import endings, events
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.models import Lease, Session
 from gpupool.errors import PoolError
 from gpupool.scheduling.evacuation import STALLED_SECONDS, Departure, Evacuation, Occupant
 from gpupool.wire.api import GpuView, MoveRequest, SessionView
 from gpupool.wire.events import Level
+from gpupool.wire.nodes import Report
 
 if TYPE_CHECKING:
     from gpupool.control.controller import Controller
@@ -35,21 +40,35 @@ class Emptying:
         self._controller = controller
         self._clock = clock
         self._of_node: dict[str, Evacuation] = {}
+        self._reclaimed: dict[str, set[str]] = {}  # by node, as it last reported
+        self._asked_for: set[str] = set()  # nodes whose evacuation an operator waits to hear of
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def start(self, place: str) -> list[GpuView]:
         """Returns once the GPUs are drained."""
         gpus = await self._controller.drain(place)
-        for gpu in gpus:
-            if gpu.node not in self._of_node:
-                self._of_node[gpu.node] = Evacuation((), STALLED_SECONDS)
-                # The request's context ends with the request.
-                task = asyncio.create_task(self._empty(gpu.node), context=Context())
-                self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
-            self._of_node[gpu.node].add(gpu.id)
-        self._publish()
+        self._asked_for.add(gpus[0].node)
+        self._add(gpus[0].node, [gpu.id for gpu in gpus])
         return gpus
+
+    def hear(self, node: str, report: Report) -> None:
+        """Once the report is in the books. A server that has just started takes all of it for news."""
+        reclaimed = {f"{node}:{gpu.index}" for gpu in report.gpus if gpu.reclaimed}
+        if news := reclaimed.difference(self._reclaimed.pop(node, ())):
+            self._add(node, news)
+        if reclaimed:
+            self._reclaimed[node] = reclaimed
+
+    def _add(self, node: str, gpus: Collection[str]) -> None:
+        if node not in self._of_node:
+            self._of_node[node] = Evacuation((), STALLED_SECONDS)
+            # A request's context ends with the request.
+            task = asyncio.create_task(self._empty(node), context=Context())
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        for gpu in gpus:
+            self._of_node[node].add(gpu)
+        self._publish()
 
     async def _empty(self, node: str) -> None:
         evacuation, has_failed = self._of_node[node], False
@@ -61,22 +80,30 @@ class Emptying:
             has_failed = True
         finally:
             del self._of_node[node]
+        departures = evacuation.departures()
+        if node in self._asked_for or departures or has_failed:
+            self._asked_for.discard(node)
+            await self._tell_how_it_ended(node, evacuation, departures, has_failed)
+        self._publish()
+
+    async def _tell_how_it_ended(
+        self, node: str, evacuation: Evacuation, departures: list[Departure], has_failed: bool
+    ) -> None:
         report = self._controller.presence.latest(node)
         is_whole = len(evacuation.gpus) in (0, len(report.gpus) if report else 0)
         place = node if is_whole else ", ".join(sorted(evacuation.gpus))
-        departures = evacuation.departures()
         verdict = _verdict(place, departures, was_undrained=not evacuation.gpus, has_failed=has_failed)
         try:
             await self._controller.books.commit(_record, node, *verdict, [] if has_failed else departures)
         except Exception:
             log.exception("could not record how the emptying of %s ended", node)
-        self._publish()
 
     async def _step(self, node: str, evacuation: Evacuation) -> bool:
         """Whether there is more to wait for."""
         gpus, progress = set(evacuation.gpus), self._controller.progress()
         granting, sessions = await query(_concerned, node, gpus, evacuation.sessions, progress)
         self._spare_the_undrained(node, evacuation)
+        await self._end_the_immovable(sessions, self._reclaimed.get(node, set()))
         found = evacuation.look(sessions, self._clock())
         # These would be refused for now, and have used up a try. Agents answer within seconds, or never.
         busy = granting | self._controller.books.snapshot.resizing
@@ -88,6 +115,14 @@ class Emptying:
         if has_more and not turn:
             await asyncio.sleep(POLL_SECONDS)
         return has_more
+
+    async def _end_the_immovable(self, sessions: list[SessionView], reclaimed: set[str]) -> None:
+        """They can be there only from before their node borrowed its GPUs."""
+        for session in sessions:
+            if (session.direct or session.is_allocation) and any(v.gpu in reclaimed for v in session.vgpus):
+                with suppress(PoolError):  # it has just ended
+                    reason = "killed, as the batch system took its GPU back"
+                    await self._controller.books.commit(endings.kill, session.id, reason)
 
     async def _ask(self, occupant: Occupant) -> None:
         session, request = occupant.departure.session, occupant.next_request()
@@ -103,7 +138,8 @@ class Emptying:
     def _spare_the_undrained(self, node: str, evacuation: Evacuation) -> None:
         """From the moment that their tests begin. A node that falls silent stays drained."""
         if report := self._controller.presence.latest(node):
-            drained = {f"{node}:{gpu.index}" for gpu in report.gpus if gpu.drained and gpu.undrain is None}
+            out = (gpu for gpu in report.gpus if gpu.reclaimed or (gpu.drained and gpu.undrain is None))
+            drained = {f"{node}:{gpu.index}" for gpu in out}
             if undrained := evacuation.gpus - drained:
                 evacuation.spare(undrained)
                 self._publish()

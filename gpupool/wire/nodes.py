@@ -14,6 +14,7 @@ MAX_REASON = 500
 MAX_LIBRARY_SETS = 64
 MAX_SET_LIBRARIES = 32
 MAX_PATH = 1024
+RECLAIMED = "the batch system has it"  # as the reason why an undrain has not returned a GPU
 
 
 class SelfTest(Struct, frozen=True):
@@ -59,6 +60,9 @@ class GpuReport(Struct):
     xid: int | None = None  # the latest Xid error that no program can be blamed for
     ecc_errors: int | None = None  # uncorrected
     driver_mismatch: bool = False  # the kernel's driver is no longer that of the libraries on disk
+    # Its node only borrows it, and the batch system has it now. It is then `drained` too.
+    reclaimed: bool = False
+    stays_drained: bool = False  # once it is no longer reclaimed
 
 
 class Activity(Struct, frozen=True):

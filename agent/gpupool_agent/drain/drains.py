@@ -5,8 +5,9 @@ import logging
 
 from msgspec.structs import replace
 
-from gpupool.wire.nodes import MAX_REASON, Drain, GpuReport, Grant, Undrain, UndrainAttempt
+from gpupool.wire.nodes import MAX_REASON, RECLAIMED, Drain, GpuReport, Grant, Undrain, UndrainAttempt
 from gpupool_agent.admission import is_repeat
+from gpupool_agent.drain.borrowing import Borrowing
 from gpupool_agent.drain.driver import Driver, RestartNeeded
 from gpupool_agent.health import Health
 from gpupool_agent.leases import Leases
@@ -20,7 +21,13 @@ POLL_SECONDS = 0.2
 
 class Drains:
     def __init__(
-        self, state: StateFolder, leases: Leases, self_tests: SelfTests, health: Health, driver: Driver | None
+        self,
+        state: StateFolder,
+        leases: Leases,
+        self_tests: SelfTests,
+        health: Health,
+        driver: Driver | None,
+        borrowing: Borrowing | None = None,
     ) -> None:
         """CPU devices have no driver."""
         self._state = state
@@ -29,6 +36,9 @@ class Drains:
         self._self_tests = self_tests
         self._health = health
         self._driver = driver
+        self._borrowing = borrowing
+        if borrowing is None:
+            self._record.reclaimed = set()
         self._gpus = [gpu.uuid for gpu in self_tests.readings()]
 
     @property
@@ -36,15 +46,24 @@ class Drains:
         return self._driver is not None and self._driver.released and self._out_of_service()
 
     def readings(self) -> list[GpuReport]:
-        drained, undrains = self._record.drained, self._record.undrains
-        return [
-            replace(gpu, drained=gpu.uuid in drained, undrain=undrains.get(gpu.uuid))
-            for gpu in self._self_tests.readings()
-        ]
+        return [self._marked(gpu) for gpu in self._self_tests.readings()]
+
+    def _marked(self, gpu: GpuReport) -> GpuReport:
+        drained, attempt = gpu.uuid in self._record.drained, self._record.undrains.get(gpu.uuid)
+        if gpu.uuid not in self._record.reclaimed:
+            return replace(gpu, drained=drained, undrain=attempt)
+        if attempt and attempt.state != "failed" and (attempt.state == "testing" or not drained):
+            attempt = replace(attempt, reason=RECLAIMED)
+        return replace(gpu, drained=True, undrain=attempt, reclaimed=True, stays_drained=drained)
 
     def refusal(self, grant: Grant) -> str | None:
-        repeated = any(is_repeat(grant, lease.grant) for lease in self._leases)
-        return "the GPU is drained" if grant.gpu_uuid in self._record.drained and not repeated else None
+        if any(is_repeat(grant, lease.grant) for lease in self._leases):
+            return None
+        if self._borrowing:
+            self._borrowing.read_holds()
+        if grant.gpu_uuid in self._record.reclaimed:
+            return "the batch system has the GPU"
+        return "the GPU is drained" if grant.gpu_uuid in self._record.drained else None
 
     def obey(self, order: Drain | Undrain) -> None:
         drained, undrains = set(self._record.drained), dict(self._record.undrains)
@@ -58,6 +77,8 @@ class Drains:
                 undrains[uuid] = UndrainAttempt(order.request)
             else:
                 self._health.clear(uuid)
+                if uuid in self._record.reclaimed:  # and so still looks drained
+                    undrains[uuid] = UndrainAttempt(order.request, "untested", "it was not drained")
         self._store(drained, undrains)
 
     async def run(self) -> None:
@@ -79,8 +100,9 @@ class Drains:
             await asyncio.sleep(POLL_SECONDS)  # for the last report to leave
 
     def _attempts(self) -> list[str]:
-        undrains = self._record.undrains
-        return [uuid for uuid in self._gpus if uuid in undrains and undrains[uuid].state == "testing"]
+        """That of a GPU which the batch system has waits until it is borrowed again."""
+        testing = {uuid for uuid, attempt in self._record.undrains.items() if attempt.state == "testing"}
+        return [uuid for uuid in self._gpus if uuid in testing and uuid not in self._record.reclaimed]
 
     def _out_of_service(self) -> bool:
         in_use = any(self._leases) or self._self_tests.busy() or self._attempts()
@@ -90,7 +112,7 @@ class Drains:
         if (attempt := self._record.undrains.get(uuid)) is None:
             return  # it was drained again while another was tested
         outcome = await self._try(uuid, attempt)
-        if self._record.undrains.get(uuid) == attempt:
+        if self._record.undrains.get(uuid) == attempt and uuid not in self._record.reclaimed:
             log.info("%s: the undrain has ended: %s", uuid, outcome.reason or outcome.state)
             drained = self._record.drained - (set() if outcome.state == "failed" else {uuid})
             if not self._store(drained, self._record.undrains | {uuid: outcome}):
