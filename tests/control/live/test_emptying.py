@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gpupool.wire import api
 from gpupool.wire.events import EventView
 from gpupool.wire.nodes import UndrainAttempt
+from tests.batch.hooks import needs_borrowing
 from tests.control.live.harness import eventually
 
 
@@ -141,3 +142,16 @@ def test_asking_again_meanwhile_retries_what_has_stayed(server, new_node):
     for session in (stays, slow):
         finish(server, session, "move")
     assert verdicts(server, node.name)[0][1].endswith("is drained and empty: 2 moved, 0 parked.")
+
+
+@needs_borrowing
+def test_a_gpu_that_a_batch_system_takes_back_is_emptied_unasked(server, new_node):
+    node, spare = new_node(), new_node()
+    add_gpu(server, node)
+    moves = server.run(node=node.name, exclusive=True).id
+    allocation = server.run(node=node.name, allocate=True, detach=True).id
+    node.gpus = [replace(gpu, drained=True, reclaimed=True) for gpu in node.gpus]
+    finish(server, moves, "move")
+    assert verdicts(server, node.name)[0][1] == f"{node.name} is drained and empty: 1 moved, 0 parked."
+    assert server.session(moves).vgpus[0].node == spare.name
+    assert server.session(allocation).reason == "killed, as the batch system took its GPU back"

@@ -1,0 +1,24 @@
+"""Runs a batch system's own commands."""
+
+import subprocess
+
+from gpupool.errors import PoolError
+
+PATIENCE_SECONDS = 120
+
+
+def ask(*command: str, with_errors: bool = False) -> str:
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=PATIENCE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise PoolError(f"cannot run {command[0]} ({error}). Check the hook's PATH.") from None
+    if done.returncode:
+        raise PoolError(f"{command[0]} failed ({done.stderr.strip()[-200:]}). Check the batch system.")
+    return done.stdout + done.stderr * with_errors
