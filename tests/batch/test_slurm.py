@@ -121,6 +121,7 @@ def test_a_job_without_the_license_needs_no_pool_and_keeps_no_token_of_its_paren
     assert (started(slurm, own), started(slurm, child)) == ({"TOKEN": "own"}, {})
 
 
+@pytest.mark.exhaustive
 def test_a_job_that_the_pool_refuses_is_held_with_the_reason(slurm, machines, site):
     write_settings(site, machines.client.api, **{"add-users": False})
     job = slurm.submit("true", "-L", "gpupool", user="daemon")
@@ -134,7 +135,7 @@ def test_a_sweep_gives_back_for_a_missed_epilog_but_not_for_another_cluster(slur
     started(slurm, job)
     api.post("batch/jobs", NewBatchJob("alpha", "900", "root", 1), BatchJobView)
     foreign = api.post("batch/jobs", NewBatchJob("beta", "900", "root", 1), BatchJobView)
-    assert command("sweep") == "Gave back the GPUs of job 900, which has ended.\n"
+    assert command("sweep", SQUEUE_USERS="daemon") == "Gave back the GPUs of job 900, which has ended.\n"
     assert allocations(machines).keys() == {f"alpha/{job}", "beta/900"}
     api.tell(f"batch/jobs/{foreign.id}/release", {})
 
@@ -264,6 +265,7 @@ def test_a_gres_job_starts_once_the_guests_have_left_exactly_its_gpu(slurm, mach
 
 
 @needs_borrowing
+@pytest.mark.exhaustive
 def test_a_guest_with_nowhere_to_go_is_parked_and_an_operators_drain_stays(slurm, machines, program, lent):
     filler, guest = fill_the_pool(machines), counter(machines, program)
     started(slurm, slurm.submit(SHOW_AND_WAIT, "--gres=gpu:2"))
