@@ -1,6 +1,7 @@
 """CUDA's memory in the hands of MPI. GPUPOOL_TEST_CUDA_MPI names the folder of a CUDA-aware Open MPI."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -16,10 +17,11 @@ from tools.toolkit import toolkit_root
 
 PROGRAMS = Path(__file__).parent.parent / "programs" / "mpi"
 SMALL, LARGE = 64, 32768  # numbers: sent at once, and fetched by the receiver
-CALLS = ("send", "isend", "bcast", "alltoallv", "allreduce", "iallreduce", "put", "bottom")
+CALLS = ("send", "isend", "bcast", "alltoallv", "allreduce", "iallreduce", "bottom")
 SETTINGS = OPEN_MPI | {"OMPI_MCA_mpi_yield_when_idle": "1", "OMPI_MCA_btl_tcp_if_include": "lo"}
 TCP = {"OMPI_MCA_btl": "self,tcp"}
 UCX = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
+CREATE_A_WINDOW = "from mpi4py import MPI; MPI.Win.Create(bytearray(64), comm=MPI.COMM_WORLD).Free()"
 exhaustive = pytest.mark.exhaustive
 
 
@@ -37,6 +39,11 @@ class Mpi:
     def launch(self, pool, *command, node="node1", env=()):
         launcher = [self.launcher, "-n", 2, *command]
         return pool.gpupool("run", "--node", node, "--", *launcher, env=self.settings | dict(env))
+
+    def has_windows(self):
+        """Natively, in ordinary memory."""
+        command = [self.launcher, "-n", "2", python_with("mpi4py"), "-c", CREATE_A_WINDOW]
+        return subprocess.run(command, env=os.environ | self.settings, capture_output=True).returncode == 0
 
     def run(self, pool, cases, **options):
         return self.launch(pool, self.program, *" ".join(cases).split(), **options)
@@ -59,9 +66,8 @@ def cuda_mpi(tmp_path_factory):
     if not (root := os.environ.get("GPUPOOL_TEST_CUDA_MPI")):
         pytest.skip("needs a CUDA-aware Open MPI; see docs/programs.md")
     compiler = ["cc", f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib,--no-as-needed", "-lmpi"]
-    return Mpi(
-        tmp_path_factory.mktemp("mpi"), f"{root}/bin/mpirun", compiler, {"OMPI_MCA_opal_cuda_support": "1"}
-    )
+    settings = {"OMPI_MCA_opal_cuda_support": "1", "LD_LIBRARY_PATH": f"{root}/lib"}
+    return Mpi(tmp_path_factory.mktemp("mpi"), f"{root}/bin/mpirun", compiler, settings)
 
 
 def cases_of(kinds, calls):
@@ -69,7 +75,7 @@ def cases_of(kinds, calls):
 
 
 def complaints(run):
-    return {line for line in run.stderr.splitlines() if line.startswith("gpupool: ")}
+    return set(re.findall("gpupool: .*", run.stderr))
 
 
 def check_passed(run, cases):
@@ -83,10 +89,27 @@ def check_ended(run, beginning):
     assert "Segmentation" not in run.stderr
 
 
-@pytest.mark.parametrize(("node", "env"), [("node2", {}), pytest.param("node1", TCP, marks=exhaustive)])
-def test_managed_and_pinned_memory_work_with_any_mpi(pool, plain_mpi, node, env):
-    cases = [*cases_of(["managed", "pinned"], [*CALLS, "fortran"]), "device empty 64"]
+@pytest.mark.parametrize(
+    ("calls", "node", "env"),
+    [
+        (["isend", "allreduce"], "node2", {}),
+        pytest.param([*CALLS, "fortran"], "node2", {}, marks=exhaustive),
+        pytest.param([*CALLS, "fortran"], "node1", TCP, marks=exhaustive),
+    ],
+)
+def test_managed_and_pinned_memory_work_with_any_mpi(pool, plain_mpi, calls, node, env):
+    cases = [*cases_of(["managed", "pinned"], calls), "device empty 64"]
     check_passed(plain_mpi.run(pool, cases, node=node, env=env), cases)
+
+
+@exhaustive
+@pytest.mark.parametrize("name", ["plain_mpi", "cuda_mpi"])
+def test_another_rank_can_write_into_a_window(pool, request, name):
+    mpi = request.getfixturevalue(name)
+    if not mpi.has_windows():
+        pytest.skip("this MPI has no one-sided transport here")
+    cases = cases_of(["managed", "pinned", *(["device"] if name == "cuda_mpi" else [])], ["put"])
+    check_passed(mpi.run(pool, cases, node="node2"), cases)
 
 
 @pytest.mark.parametrize(
@@ -146,8 +169,7 @@ def test_a_cuda_aware_mpi_takes_every_kind_of_memory(pool, cuda_mpi, env, node):
 
 
 def test_a_cuda_aware_mpi_takes_mpi4pys_device_memory(pool, cuda_mpi):
-    library = {"LD_LIBRARY_PATH": str(Path(cuda_mpi.launcher).parent.parent / "lib")}
-    run = cuda_mpi.launch(pool, python_with("mpi4py", "cuda.bindings"), PROGRAMS / "buffers.py", env=library)
+    run = cuda_mpi.launch(pool, python_with("mpi4py", "cuda.bindings"), PROGRAMS / "buffers.py")
     check_passed(run, ["managed", "device"])
 
 
