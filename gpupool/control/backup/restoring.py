@@ -65,10 +65,10 @@ def _new_sqlite(may_replace: bool, values: dict[str, str]) -> Iterator[None]:
     database = state_files.database()
     if database.stat().st_size:
         _require_permission(may_replace)
-    # Moves the old one's log into its file, if it can be read at all.
-    with suppress(DatabaseError):
-        connection.ensure_connection()
-    connection.close()
+        # Moves the old one's log into its file, if it can be read at all.
+        with suppress(DatabaseError):
+            connection.ensure_connection()
+        connection.close()
     with tempfile.TemporaryDirectory(dir=database.parent) as folder:
         (draft := Path(folder, database.name)).touch(mode=0o600)
         connection.settings_dict["NAME"] = draft

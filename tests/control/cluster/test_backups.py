@@ -54,7 +54,9 @@ def original(tmp_path_factory):
     with closing(Server(home)) as server, closing(ScriptedAgent("node1", load_percent=40)) as agent:
         agent.come_online(server)
         server.api.tell("groups", {"name": "lab"})
-        server.api.tell("users", {"username": "user1", "password": "correct horse battery", "groups": ["lab"]})
+        server.api.tell(
+            "users", {"username": "user1", "password": "correct horse battery", "groups": ["lab"]}
+        )
         server.api.put("me/layout", {"layout": {"b": [1e308, "\0é"], "a": None}}, object)
         server.api.delete("rules/go-home", object)
         server.api.tell(f"sessions/{server.run('über').id}/end", api.SessionEnd("finished", 3))
@@ -89,7 +91,9 @@ def test_a_pool_goes_to_postgresql_and_back_whole(original, stores, tmp_path):
             assert json.loads(feed.recv(20))["user"]["username"] == "admin"
 
         with closing(ScriptedAgent("node1")) as agent:
-            vars(agent).update({name: vars(original.agent)[name] for name in ("public_key", "_secret_key", "leases")})
+            vars(agent).update(
+                {name: vars(original.agent)[name] for name in ("public_key", "_secret_key", "leases")}
+            )
             agent.come_online(server)
             assert agent.controller.public_key == original.agent.controller.public_key
             running = original.shown["sessions?all=true"][-1]["id"]
@@ -101,7 +105,9 @@ def test_a_pool_goes_to_postgresql_and_back_whole(original, stores, tmp_path):
         assert "Stop all its controllers" in complaint(refused)
 
     assert "--replace" in complaint(gpupool(tmp_path, "restore", original.backup, **stores))
-    cut = changed(original.backup, tmp_path / "cut", lambda entries: entries.update({"tables/auth_user.jsonl": b""}))
+    cut = changed(
+        original.backup, tmp_path / "cut", lambda entries: entries.update({"tables/auth_user.jsonl": b""})
+    )
     assert "Nothing was changed" in complaint(gpupool(tmp_path, "restore", "--replace", cut, **stores))
     done(gpupool(tmp_path, "backup", tmp_path / "second", **stores))
     assert b"new rows get new numbers" in tables_of(tmp_path / "second")["tables/control_session.jsonl"]
@@ -117,8 +123,10 @@ def test_a_backup_that_is_damaged_or_too_new_changes_nothing(original, tmp_path)
         entries["manifest.json"] = json.dumps(manifest)
 
     (short := tmp_path / "short").write_bytes(original.backup.read_bytes()[:-100])
-    lacking = changed(original.backup, tmp_path / "lacking", lambda all: all.pop("tables/control_lease.jsonl"))
-    before = {file: file.read_bytes() for file in original.home.iterdir()}
+    lacking = changed(
+        original.backup, tmp_path / "lacking", lambda all: all.pop("tables/control_lease.jsonl")
+    )
+    done(gpupool(original.home, "backup", tmp_path / "before"))
     for file, cause in (
         (short, "not a whole backup"),
         (lacking, "not a whole backup"),
@@ -127,7 +135,8 @@ def test_a_backup_that_is_damaged_or_too_new_changes_nothing(original, tmp_path)
         assert cause in complaint(gpupool(original.home, "restore", "--replace", file))
     assert "--replace" in complaint(gpupool(original.home, "restore", original.backup))
     assert "is not a backup" in complaint(gpupool(original.home, "backup", original.home / "pool.sqlite3"))
-    assert {file: file.read_bytes() for file in original.home.iterdir()} == before
+    done(gpupool(original.home, "backup", tmp_path / "after"))
+    assert tables_of(tmp_path / "after") == tables_of(tmp_path / "before")
 
 
 def test_there_is_no_backup_of_no_pool(tmp_path):

@@ -11,7 +11,9 @@ import pytest
 from tests.support.services import new_database
 
 CONTROL = Path(__file__).parent.parent
-FILES = sorted(str(path.relative_to(CONTROL)) for part in ("api", "live") for path in (CONTROL / part).glob("test_*.py"))
+FILES = sorted(
+    str(path.relative_to(CONTROL)) for part in ("api", "live") for path in (CONTROL / part).glob("test_*.py")
+)
 # These are the slowest, and ask little of the database that the others do not.
 SELDOM = [
     "api/test_history.py",

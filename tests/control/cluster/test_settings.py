@@ -17,6 +17,8 @@ POSTGRESQL, REDIS = "postgresql://pool:hunter2@127.0.0.1:1/pool", "redis://:hunt
     ],
 )
 def test_a_wrong_choice_of_stores_is_named_without_its_password(tmp_path, arguments, database, redis, cause):
-    line = failure(tmp_path, "--port", "0", *arguments, GPUPOOL_DATABASE_URL=database, GPUPOOL_REDIS_URL=redis)
+    line = failure(
+        tmp_path, "--port", "0", *arguments, GPUPOOL_DATABASE_URL=database, GPUPOOL_REDIS_URL=redis
+    )
     assert cause in line
     assert "hunter2" not in line
