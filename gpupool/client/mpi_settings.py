@@ -18,7 +18,10 @@ def _ucx_transports(chosen: str) -> str:
 
 
 def without_cuda_ipc(environment: Mapping[str, str]) -> dict[str, str]:
+    # Without InfiniBand, Open MPI would use UCX only for the sake of cuda_ipc. It still prefers its own ways.
+    has_chosen = any(f"OMPI_MCA_{part}_ucx_tls" in environment for part in ("opal_common", "pml", "osc"))
     return {
+        **({} if has_chosen else {"OMPI_MCA_opal_common_ucx_tls": "any"}),
         "OMPI_MCA_btl_smcuda_use_cuda_ipc": "0",
         "UCX_TLS": _ucx_transports(environment.get("UCX_TLS", "")),
         # Or a UCX that lacks those transports would say so, on the program's stdout.

@@ -106,6 +106,8 @@ FRAMEWORKS = {
     "`torch.profiler`": "Records the host's events but no GPU work, since CUPTI is not served",
     "CuPy 14": "Kernels, `linalg`, `fft`, `random` and sparse products. Not cuTENSOR or NCCL",
     "JAX 0.11": "Products, convolutions, FFTs and gradients under `jit` work. Nothing more was tried",
+    "MPI and mpi4py": "Managed and pinned buffers with any MPI, and device pointers with a CUDA-aware one, "
+    "through host memory. See [Buffers for MPI](programs.md#buffers-for-mpi)",
 }
 
 # By the areas' titles.

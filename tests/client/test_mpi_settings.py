@@ -17,3 +17,8 @@ from gpupool.client.mpi_settings import without_cuda_ipc
 def test_ucx_keeps_the_users_other_transports(chosen, steered):
     assert without_cuda_ipc({"UCX_TLS": chosen})["UCX_TLS"] == steered
     assert without_cuda_ipc({"UCX_TLS": steered})["UCX_TLS"] == steered
+
+
+def test_open_mpi_may_still_use_ucx_unless_the_user_has_said_when():
+    assert without_cuda_ipc({})["OMPI_MCA_opal_common_ucx_tls"] == "any"
+    assert "OMPI_MCA_opal_common_ucx_tls" not in without_cuda_ipc({"OMPI_MCA_pml_ucx_tls": "rc_verbs"})

@@ -20,7 +20,7 @@ SMALL, LARGE = 64, 32768  # numbers: sent at once, and fetched by the receiver
 CALLS = ("send", "isend", "bcast", "alltoallv", "allreduce", "iallreduce", "bottom")
 SETTINGS = OPEN_MPI | {"OMPI_MCA_mpi_yield_when_idle": "1", "OMPI_MCA_btl_tcp_if_include": "lo"}
 TCP = {"OMPI_MCA_btl": "self,tcp"}
-UCX = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
+UCX = {"OMPI_MCA_pml": "ucx"}
 CREATE_A_WINDOW = "from mpi4py import MPI; MPI.Win.Create(bytearray(64), comm=MPI.COMM_WORLD).Free()"
 exhaustive = pytest.mark.exhaustive
 
