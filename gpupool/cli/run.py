@@ -74,7 +74,7 @@ def run_options(
         lazy=given.lazy,
         allocation=given.allocation or None,
         places=places,
-        rank=None if given.alone else hinted_rank(hint, os.environ),
+        rank=None if given.alone or given.lazy else hinted_rank(hint, os.environ),
         infiniband=rcuda.wants_infiniband(os.environ) if infiniband is None else infiniband,
         batch_size=hint.batch_size or 0,
         **wishes,

@@ -29,6 +29,6 @@ class Resuming:
                 await self._books.insist(resumes.withdraw, offer)
                 if not isinstance(error, NotGranted):
                     raise
-                log.info("move %s stays queued: %s", offer.move, error)
+                log.info("session %s: move %s stays queued: %s", offer.session, offer.move, error)
                 reason = refusals[offer.move, offer.gpu] = error.reason
                 self._refused[offer.move, offer.gpu] = (self._clock(), reason)

@@ -69,7 +69,7 @@ class Entry:
 def load(ids: Collection[str] | None) -> dict[str, Entry]:
     """Those of these sessions, or of all, that have not ended."""
     sessions = Session.objects.filter(state__in=(*Session.LIVE, Session.State.GRANTING)).order_by()
-    leases = Lease.objects.filter(state__in=Lease.OPEN).select_related("gpu")
+    leases = Lease.objects.filter(state__in=Lease.OPEN).select_related("gpu").order_by("vgpu", "id")
     since = timezone.now() - timedelta(seconds=REMEMBERED_SECONDS)
     moves = Move.objects.filter(Q(state__in=Move.OPEN) | Q(created_at__gt=since)).select_related(
         "source__gpu"

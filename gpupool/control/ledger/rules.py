@@ -129,4 +129,5 @@ def _log(action: Action, move: str | None) -> None:
         move_id=move,
     )
     RuleAction.objects.filter(id__lte=row.id - KEPT_ACTIONS).delete()
-    log.info("rule %s: %s on %s, since %s %s", row.rule, row.deed, row.gpu, row.reason, row.numbers)
+    whose = f"session {row.session_id}: " if row.session_id else ""
+    log.info("%srule %s: %s on %s, since %s %s", whose, row.rule, row.deed, row.gpu, row.reason, row.numbers)
