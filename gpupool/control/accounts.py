@@ -11,12 +11,11 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
-from gpupool.control import state_files
+from gpupool.control import kept_values
 from gpupool.control.failures import BadRequest
 from gpupool.control.models import ApiToken, NodeToken, Session, SignInLink
 
 ADMIN = "admin"
-JOIN_TOKEN_FILE = "join-token"
 LINK_LIFETIME = timedelta(hours=1)
 LAST_USE_STEP = timedelta(minutes=5)
 MAX_TOKEN_NAME = 100
@@ -28,7 +27,7 @@ def admin() -> User:
 
 
 def join_token() -> str:
-    return settings.JOIN_TOKEN or state_files.read_or_make(JOIN_TOKEN_FILE, new_secret)
+    return settings.JOIN_TOKEN or kept_values.read_or_make(kept_values.JOIN_TOKEN, new_secret)
 
 
 def new_token(user: User) -> str:

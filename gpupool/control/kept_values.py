@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from django.conf import settings
+
 from gpupool.control import state_files
 from gpupool.control.database import is_shared
 from gpupool.control.models import KeptValue
@@ -30,3 +32,8 @@ def read_or_make(name: str, make: Callable[[], str]) -> str:
     if is_shared():
         return KeptValue.objects.get_or_create(name=name, defaults={"text": make})[0].text
     return state_files.read_or_make(name, make)
+
+
+def server_url() -> str | None:
+    """As other machines reach it. None before its first start."""
+    return settings.PUBLIC_URL or read(SERVER_URL)

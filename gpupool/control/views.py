@@ -47,7 +47,7 @@ def gpu(row: Gpu, report: Report | None, claims: Collection[bool], listed_by: It
         name=row.name,
         memory_total=row.memory_total,
         memory_used=reading.memory_used if reading else None,
-        state=_state(row, reading, claims),
+        state=gpu_state(row, reading, claims),
         kind=cast(Literal["gpu", "cpu"], row.kind),
         uuid=row.uuid,
         load_percent=reading.load_percent if reading else None,
@@ -70,7 +70,7 @@ def gpu(row: Gpu, report: Report | None, claims: Collection[bool], listed_by: It
     )
 
 
-def _state(gpu: Gpu, reading: GpuReport | None, claims: Collection[bool]) -> api.GpuState:
+def gpu_state(gpu: Gpu, reading: GpuReport | None, claims: Collection[bool]) -> api.GpuState:
     if reading is None:
         return "offline"
     if claims:

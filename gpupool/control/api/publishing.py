@@ -2,13 +2,12 @@
 
 from typing import Annotated
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from msgspec.structs import replace
 from ninja import Router
 from ninja.params.functions import Query
 
-from gpupool.control import access, state_files
+from gpupool.control import access, kept_values
 from gpupool.control.api.auth import UserRequest, own_url
 from gpupool.control.api.bodies import reply
 from gpupool.control.api.described import described
@@ -65,7 +64,7 @@ async def _glue(request: HttpRequest, site: str, quality: Quality) -> GlueDocume
     if not (site.strip() and site.isprintable()):
         raise BadRequest("a site's name must be printable, and not empty. Give the one that its BDII has.")
     # IDs are made from it, so it should not depend on who asks.
-    url = settings.PUBLIC_URL or state_files.read("server-url") or own_url(request)
+    url = await query(kept_values.server_url) or own_url(request)
     return glue.document(await query(census.listed_gpus, await _gpu_reports()), url, site.strip(), quality)
 
 

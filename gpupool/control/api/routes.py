@@ -7,6 +7,7 @@ from ninja.errors import ValidationError
 from gpupool.control.api import (
     audit,
     batch,
+    confinement,
     events,
     history,
     moves,
@@ -26,6 +27,7 @@ from gpupool.control.failures import BadRequest, NotSignedIn, status_of
 from gpupool.errors import PoolError
 
 api = NinjaAPI(title="gpupool", auth=signed_in, openapi_url=None, docs_url=None)
+sessions.router.add_decorator(confinement.confined)
 for router in (
     users.router,
     nodes.router,

@@ -8,8 +8,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
-from gpupool.control import accounts, state_files
-from gpupool.control.api import confinement, sessions
+from gpupool.control import accounts, kept_values
 from gpupool.control.api.auth import UserRequest, own_url
 from gpupool.control.api.bodies import read, reply
 from gpupool.control.api.described import described
@@ -21,7 +20,6 @@ from gpupool.wire import api
 from gpupool.wire.people import IssuedToken, NewToken, ServerAddress, TokenView
 
 router = Router()
-sessions.router.add_decorator(confinement.confined)
 
 
 @router.post("/tokens", auth=None)
@@ -76,4 +74,4 @@ async def create_sign_in_link(request: UserRequest) -> HttpResponse:
 @described(gives=ServerAddress)
 async def show_address(request: UserRequest) -> HttpResponse:
     """Tells anyone who is signed in how other machines reach the server."""
-    return reply(ServerAddress(settings.PUBLIC_URL or state_files.read("server-url"), socket.gethostname()))
+    return reply(ServerAddress(await query(kept_values.server_url), socket.gethostname()))

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from gpupool.control import accounts, state_files
+from gpupool.control import accounts, kept_values
 from gpupool.control.failures import NotFound, NotSignedIn
 from gpupool.control.models import Node, NodeToken
 from gpupool.errors import PoolError
@@ -21,8 +21,8 @@ def accepted(secret: str) -> NodeToken:
         require_unrevoked(token.id)
     if token is None or (token.is_join_token and token != join_token):
         raise NotSignedIn(
-            f"the pool does not accept this join token. {_ADVICE}, or use the one in the file join-token "
-            "in the server's GPUPOOL_HOME, or the server's GPUPOOL_JOIN_TOKEN."
+            f"the pool does not accept this join token. {_ADVICE}, or use the one that the server prints "
+            "as it starts, or the server's GPUPOOL_JOIN_TOKEN."
         )
     accounts.note_use(token)
     return token
@@ -68,7 +68,7 @@ def replace_join_token() -> IssuedToken:
     if settings.JOIN_TOKEN:
         raise PoolError("the join token comes from GPUPOOL_JOIN_TOKEN. Change that, and restart the server.")
     _join_token()
-    state_files.write(accounts.JOIN_TOKEN_FILE, secret := accounts.new_secret())
+    kept_values.write(kept_values.JOIN_TOKEN, secret := accounts.new_secret())
     return IssuedToken(_join_token().id, JOIN_TOKEN_NAME, secret)
 
 

@@ -33,6 +33,6 @@ def listed_gpus(reports: Reports) -> list[ListedGpu]:
     for row in rows:
         key, node, kind, name, uuid, memory, *_, index = row
         reading = readings.get((node, uuid))
-        state = views._state(cast(Gpu, row), reading, claims.get(key, ()))
+        state = views.gpu_state(cast(Gpu, row), reading, claims.get(key, ()))
         listed.append(ListedGpu(node, f"{node}:{index}", kind, name, uuid, memory, state, reading))
     return listed

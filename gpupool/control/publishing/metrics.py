@@ -107,7 +107,7 @@ def _sessions() -> Iterator[Metric]:
 
 def _queue() -> Iterator[Metric]:
     waiting = Session.objects.filter(state__in=_WAITING).order_by()
-    wanted = sum(gpus or 1 for gpus in waiting.values_list("wishes__gpus", flat=True))
+    wanted = sum(wishes.get("gpus") or 1 for wishes in waiting.values_list("wishes", flat=True))
     oldest = waiting.aggregate(since=Min("queued_at"))["since"]
     waited = (timezone.now() - oldest).total_seconds() if oldest else 0
     resumes = Move.objects.filter(state=Move.State.QUEUED).count()

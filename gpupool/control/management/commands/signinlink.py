@@ -1,7 +1,6 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth.models import User
 
 from gpupool.control import accounts, kept_values
@@ -21,7 +20,7 @@ class Command(AuditedCommand):
             raise PoolError(f"there is no user {name!r}. Add one with `adduser`.")
         if not user.is_active:
             raise PoolError(f"{name} is disabled. `gpupool users enable` lets them in again.")
-        url = settings.PUBLIC_URL or kept_values.read(kept_values.SERVER_URL)
+        url = kept_values.server_url()
         if url is None:
             raise PoolError("the server's URL is not known yet. Start the server, or set GPUPOOL_PUBLIC_URL.")
         self.stdout.write(accounts.new_sign_in_link(user, url))
