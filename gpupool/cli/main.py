@@ -1,4 +1,4 @@
-"""The `gpupool` command."""
+"""The `gpupool` command, and the way in to `mrcudaexec`."""
 
 import gc
 import os
@@ -42,3 +42,10 @@ def main() -> None:
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
     sys.exit(status)
+
+
+def mrcudaexec() -> None:
+    exit_unless_supported(WRAPPER_FAILURE)
+    from gpupool.older_tools import mrcudaexec as command
+
+    command.main()

@@ -1,5 +1,6 @@
 """Rocky 8's glibc and a Python for it, from conda-forge, put in place of this machine's for one command."""
 
+import fcntl
 import shutil
 import subprocess
 from pathlib import Path
@@ -17,12 +18,15 @@ _UNSHARE = ["unshare", "--map-root-user", "--mount"]
 
 def from_conda_forge(name: str, *packages: str) -> Path:
     folder = ROOT / "build" / name
-    if not (folder / "whole").exists():
-        if not shutil.which("micromamba"):
-            pytest.skip(f"needs micromamba, to fetch {' and '.join(packages)}")
-        options = ["-q", "-y", "-p", folder, "--no-pyc", "--override-channels", "-c", "conda-forge"]
-        subprocess.run(["micromamba", "create", *options, *packages], check=True)
-        (folder / "whole").touch()
+    folder.parent.mkdir(exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # against the tests' other workers
+        if not (folder / "whole").exists():
+            if not shutil.which("micromamba"):
+                pytest.skip(f"needs micromamba, to fetch {' and '.join(packages)}")
+            options = ["-q", "-y", "-p", folder, "--no-pyc", "--override-channels", "-c", "conda-forge"]
+            subprocess.run(["micromamba", "create", *options, *packages], check=True)
+            (folder / "whole").touch()
     return folder
 
 

@@ -34,10 +34,10 @@ def start(command):
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
-@pytest.mark.parametrize("command", ["gpupool", "gpupool-agent"])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_says_what_is_supported(command, system):
     result = python(f"{SYSTEMS[system]}; {start(command)}", "--help")
-    assert (result.returncode, result.stdout) == (1, "")
+    assert (result.returncode, result.stdout) == (125 if command == "mrcudaexec" else 1, "")
     assert result.stderr == f"gpupool: this is {system}. {SUPPORTED}\n"
 
 
