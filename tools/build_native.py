@@ -173,8 +173,8 @@ class Build:
         # Running programs keep the old file.
         draft = output.with_name(f"{output.name}.{os.getpid()}")
         shims = [self.place_of(shim) for shim in (part.links, *part.also_links) if shim]
-        system = [self._additions, *old_glibc.link_flags(part.system_libraries)]
-        run_compiler(*objects, *shims, *system, *part.flags, "-o", draft)
+        system = old_glibc.link_flags(part.system_libraries)
+        run_compiler(*objects, *shims, self._additions, *system, *part.flags, "-o", draft)
         draft.replace(output)
 
 
