@@ -41,6 +41,10 @@ class Lease:
     parked: ParkedLease | None = None  # it then has no GPU, and no executors but players
     activity: tuple[float, Activity] | None = None  # when it was heard, and what its holder said
 
+    def __str__(self) -> str:
+        # One that an earlier release granted has no session.
+        return f"session {self.grant.session or '?'}: lease {self.id}"
+
     @property
     def id(self) -> str:
         return self.grant.lease
@@ -108,7 +112,7 @@ class Leases:
         except OSError as error:
             self.end(grant.lease, "it could not be recorded")
             return f"the node cannot write to its state folder ({error.strerror})"
-        log.info("lease %s: granted to user %d on %s", grant.lease, grant.user_id, grant.gpu_uuid)
+        log.info("%s: granted to user %d on %s", self._leases[grant.lease], grant.user_id, grant.gpu_uuid)
         self.changed.set()
         return None
 
@@ -136,13 +140,13 @@ class Leases:
             lease.grant = old
             self.save()
             return refusal
-        log.info("lease %s: its limit is now %s", lease.id, format_size(memory) if memory else "none")
+        log.info("%s: its limit is now %s", lease, format_size(memory) if memory else "none")
         self.changed.set()
         return None
 
     def end(self, lease_id: str, cause: str) -> None:
         if lease := self._leases.pop(lease_id, None):
-            log.info("lease %s: ended, as %s", lease.id, cause)
+            log.info("%s: ended, as %s", lease, cause)
             for executor in lease.executors.values():
                 self.end_executor(lease, executor)
             lease.ledger.remove()
@@ -162,7 +166,7 @@ class Leases:
         except OSError as error:
             lease.parked = None
             raise PoolError(f"the node cannot write to its state folder ({error.strerror})") from None
-        log.info("lease %s: parked%s", lease.id, ", as its holder is silent" if was_unheard else "")
+        log.info("%s: parked%s", lease, ", as its holder is silent" if was_unheard else "")
         self.changed.set()
         self.save()
 
@@ -197,7 +201,7 @@ class Leases:
             self._remove_files(name)
             raise
         executor = lease.executors[name] = Executor(name, slot, process)
-        log.info("lease %s: executor %s started, pid %d", lease.id, name, process.record.pid)
+        log.info("%s: executor %s started, pid %d", lease, name, process.record.pid)
         self.save()
         return executor
 
@@ -259,7 +263,7 @@ class Leases:
             executors = {executor.id: Executor.adopt(executor) for executor in record.executors}
             lease = self._leases[record.grant.lease] = Lease(record.grant, ledger, executors)
             in_use |= {ledger.path, *map(self._state.commands_socket, executors)}
-            log.info("lease %s: adopted, with %d executors", lease.id, len(lease.working_executors()))
+            log.info("%s: adopted, with %d executors", lease, len(lease.working_executors()))
         for parked in self._folder.load():
             grant = parked.grant
             if grant.lease not in self._leases:
@@ -275,9 +279,7 @@ class Leases:
 
     async def _clear_away(self, lease: Lease, executor: Executor) -> None:
         await executor.stop()
-        log.info(
-            "lease %s: executor %s ended, status %s", lease.id, executor.id, executor.process.return_code
-        )
+        log.info("%s: executor %s ended, status %s", lease, executor.id, executor.process.return_code)
         self._remove_files(executor.id)
         del lease.executors[executor.id], self._clearing[executor], self._leaving[executor]
         self.changed.set()  # only now is its memory free

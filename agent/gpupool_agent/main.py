@@ -17,6 +17,7 @@ from gpupool.wire.nodes import PROTOCOL, Report
 from gpupool_agent.activity import fresh_activity
 from gpupool_agent.cpu import CpuMeter, cpu_device
 from gpupool_agent.data_networks import DataNetworks
+from gpupool_agent.drain.borrowing import Borrowing
 from gpupool_agent.drain.drains import Drains
 from gpupool_agent.drain.driver import Driver
 from gpupool_agent.drain.restart import has_restarted, restart
@@ -85,7 +86,10 @@ async def _run(options: Options, resources: ExitStack) -> bool:
         options, state, leases, DataNetworks(options, state, spawner), parking, meter.readings
     )
     self_tests = SelfTests(state, leases, health.readings, at_start=not options.no_self_test)
-    drains = Drains(state, leases, self_tests, health, driver)
+    borrowing = (
+        Borrowing(options.batch_folder, state.record, leases, self_tests.readings) if options.borrow else None
+    )
+    drains = Drains(state, leases, self_tests, health, driver, borrowing)
 
     def report() -> Report:
         return Report(
@@ -122,9 +126,16 @@ async def _run(options: Options, resources: ExitStack) -> bool:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     try:
         async with asyncio.TaskGroup() as group:
-            parts = (remote.serve(requests), local.serve(requests), leases.watch(), uplink.run(), announce())
+            parts = (
+                remote.serve(requests),
+                local.serve(requests, borrowing),
+                leases.watch(),
+                uplink.run(),
+                announce(),
+            )
             chores = (parking.watch(), self_tests.run(), libraries.watch(), keep_trimming(state.cache))
             tasks = [group.create_task(part) for part in (*parts, *chores, health.watch())]
+            tasks += [group.create_task(borrowing.watch())] if borrowing else []
             ends = [group.create_task(stop.wait()), group.create_task(drains.run())]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             afresh = not stop.is_set()

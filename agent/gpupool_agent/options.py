@@ -12,6 +12,8 @@ from gpupool.addresses import pool_url
 from gpupool.errors import PoolError
 from gpupool.home import SYSTEM_AGENT_SOCKET, home, user_agent_socket
 from gpupool.labels import parse_labels
+from gpupool.wire.batch import BORROWED
+from gpupool.wire.holds import DEFAULT_FOLDER
 from gpupool.wire.leases import DEFAULT_KEEP_PARKED, DEFAULT_PARK_AFTER
 from gpupool_agent.cpu_model import SYNTAX, CpuModel, parse_cpu_model
 from gpupool_agent.interfaces import data_address
@@ -45,6 +47,8 @@ class Options:
     stop_sessions_on_exit: bool
     no_self_test: bool
     ignore_outsiders: bool
+    borrow: bool
+    batch_folder: Path
 
 
 class _Parser(argparse.ArgumentParser):
@@ -151,6 +155,8 @@ def _parser() -> _Parser:
     )
     parser.switch("--no-self-test", "test GPUs only on demand, and not as they join")
     parser.switch("--ignore-outsiders", "never count a GPU as busy for programs outside the pool")
+    parser.switch("--borrow", "the GPUs are a batch system's: use each only while no job has it")
+    parser.value("--batch-folder", "DIR", "with --borrow: where its hooks write", _path, DEFAULT_FOLDER)
     return parser
 
 
@@ -180,5 +186,7 @@ def parse_options() -> Options:
     values["cpu"] = values["cpu"] or values["cpu_model"] is not None
     values["cpu_model"] = values["cpu_model"] or CpuModel()
     inherited = [os.environ.get(variable, "") for variable in ("GPUPOOL_LABELS", "GPUPOOL_LABEL")]
-    values["labels"] = parse_labels(values.pop("label") or inherited)
+    values["labels"] = parse_labels(
+        [*(values.pop("label") or inherited), BORROWED if values["borrow"] else ""]
+    )
     return Options(**values)

@@ -110,9 +110,7 @@ class Parking:
             except (PoolError, OSError) as error:
                 await asyncio.gather(*(executor.close_transfer() for executor in executors))
                 if str(error) != NOT_SILENT:
-                    log.warning(
-                        "lease %s: its holder is silent, but it cannot be parked: %s", lease.id, error
-                    )
+                    log.warning("%s: its holder is silent, but it cannot be parked: %s", lease, error)
                     pause = min(2 * pause, LONGEST_RETRY_SECONDS)
             retry_at = time.monotonic() + pause
             while time.monotonic() < retry_at and self._is_silent(lease):

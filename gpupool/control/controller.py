@@ -280,6 +280,7 @@ class Controller:
             await self._commit(nodes.record_inventory, node, report)
             self._inventories[node], is_news = inventory, True
         self.presence.heard(node, report)
+        self.emptying.hear(node, report)
         self.books.readings.hear(node, report, self._clock())
         if is_news or node in self.books.readings.new_facts:
             self.changes.announce()

@@ -7,6 +7,7 @@ from functools import cached_property
 from gpupool.scheduling.compatibility import cannot_run
 from gpupool.scheduling.gpu import Kind
 from gpupool.sizes import format_size
+from gpupool.wire.batch import BORROWED
 from gpupool.wire.needs import Needs
 
 
@@ -17,6 +18,7 @@ class Filter:
     labels: tuple[str, ...] = ()  # all of them
     needs: Needs = field(default_factory=Needs)
     largest: int | None = None  # the most that the card has, where it would count whole against a quota
+    stays: bool = False  # the session cannot move, so a batch system could not take its GPU back
 
     @cached_property
     def key(self) -> str:
@@ -29,6 +31,8 @@ class Filter:
             return f"is not {' or '.join(self.models)}"
         if lacking := self.lacking_labels(kind):
             return f"lacks the label {lacking[0]}"
+        if self.stays and BORROWED in kind.labels:
+            return "is only borrowed from a batch system"
         if kind.memory_total < self.gpu_memory:
             return f"has less than {format_size(self.gpu_memory)}"
         if self.largest is not None and kind.memory_total > self.largest:

@@ -10,6 +10,7 @@ from gpupool.scheduling.gpu import Gpu, Kind, by_name
 from gpupool.scheduling.pool import NoSuchPlace, NotNow, Pool, Refusal, listing, require_sound
 from gpupool.scheduling.request import Place, Request
 from gpupool.sizes import format_size
+from gpupool.wire.batch import BORROWED
 
 _OBSTACLES_SHOWN = 3
 _ANY = Filter()
@@ -210,6 +211,11 @@ def _suitable(scope: str, groups: Groups, request: Request) -> Groups:
             f"no {such}GPU{among} has {format_size(memory)} (the largest has "
             f"{format_size(largest.memory_total)}, on {largest.node}). "
             f"Ask for less with {'--memory' if memory == request.claim.memory else '--gpu-memory'}."
+        )
+    if wanted.stays and not (large := [kind for kind in large if BORROWED not in kind.labels]):
+        raise Refusal(
+            f"each {such}GPU{among} is only borrowed from a batch system, so neither an allocation "
+            "nor --direct can have it. Use a plain `gpupool run`, or ask the batch system."
         )
     if not (able := [kind for kind in large if wanted.objection(kind) is None]):
         such = "such " if len(large) < len(groups) else ""

@@ -109,7 +109,8 @@ class Request:
         return 0.0 if node == self.home else self.link_costs.get(node, self.unmeasured_link_cost)
 
 
-def request_for(wishes: Wishes, home: str | None) -> Request:
+def request_for(wishes: Wishes, home: str | None, is_allocation: bool = False) -> Request:
+    stays = is_allocation or wishes.direct
     return Request(
         wishes.gpus or 1,
         Claim(wishes.exclusive, wishes.memory),
@@ -118,7 +119,7 @@ def request_for(wishes: Wishes, home: str | None) -> Request:
         home,
         wishes.direct,
         frozenset(wishes.libraries),
-        Filter(tuple(wishes.models), wishes.gpu_memory or 0, tuple(wishes.labels), wishes.needs),
+        Filter(tuple(wishes.models), wishes.gpu_memory or 0, tuple(wishes.labels), wishes.needs, stays=stays),
         {link.node: link for link in wishes.links},
         frozenset(wishes.unreachable) - {home},
         tuple(map(_place, wishes.places)),

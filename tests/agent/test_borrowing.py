@@ -8,7 +8,6 @@ from gpupool.batch import lending
 from gpupool.errors import PoolError
 from gpupool.wire.holds import BatchFolder, Hold
 from gpupool.wire.nodes import RECLAIMED, Drain, RunSelfTest, Undrain
-from tests.batch.hooks import needs_borrowing
 
 TAKEN = "the batch system has the GPU"
 
@@ -29,7 +28,6 @@ def sync(folder):
     assert lending.synchronise(folder, [], 0, lambda job: None)
 
 
-@needs_borrowing
 def test_no_lease_is_granted_under_a_hold_or_in_doubt(controller, folder, start):
     assert start().labels == ["borrowed-gpus"]
     assert controller.refusal(controller.new_grant()) == TAKEN
@@ -54,7 +52,6 @@ def test_no_lease_is_granted_under_a_hold_or_in_doubt(controller, folder, start)
     assert (report.leases, report.gpus[0].reclaimed) == ([], True)
 
 
-@needs_borrowing
 def test_no_self_test_runs_beside_a_job_and_an_undrain_waits_for_its_end(
     controller, folder, start, condition
 ):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.batch.hooks import CAN_BORROW, open_folder
+from tests.batch.hooks import open_folder
 from tests.sessions.conftest import program as program
 from tests.sessions.machines import running_machines
 
@@ -15,19 +15,17 @@ def site():
 def running_ones(site, tmp_path_factory):
     """node1 has two GPUs of the pool's own. node2 borrows its two from the batch system."""
     options = {"node1": ["--cpu-devices", 2]}
-    if CAN_BORROW:
-        options["node2"] = ["--cpu-devices", 2, "--borrow", "--batch-folder", site / "run"]
+    options["node2"] = ["--cpu-devices", 2, "--borrow", "--batch-folder", site / "run"]
     with running_machines(tmp_path_factory.mktemp("batch"), options) as machines:
         yield machines
 
 
 @pytest.fixture(scope="package")
 def hooks_variables(site, running_ones):
-    socket = running_ones["node2"].socket if CAN_BORROW else site / "no-agent"
     return {
         "GPUPOOL_BATCH_SETTINGS": str(site / "batch.toml"),
         "GPUPOOL_BATCH_FOLDER": str(site / "run"),
-        "GPUPOOL_AGENT_SOCKET": str(socket),
+        "GPUPOOL_AGENT_SOCKET": str(running_ones["node2"].socket),
     }
 
 

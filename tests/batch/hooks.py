@@ -6,16 +6,11 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
 from gpupool.wire.api import Placement, SessionRequest
 from gpupool.wire.nodes import PROTOCOL
-from gpupool_agent.options import Options
 from tests.support.pool import wait_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-CAN_BORROW = "borrow" in Options.__annotations__
-needs_borrowing = pytest.mark.skipif(not CAN_BORROW, reason="the agent lacks --borrow")
 
 
 @contextmanager

@@ -18,7 +18,6 @@ from tests.batch.hooks import (
     await_borrowed,
     fill_the_pool,
     install,
-    needs_borrowing,
     write_settings,
 )
 from tests.batch.stand_ins import pbs
@@ -103,7 +102,6 @@ def test_a_sweep_gives_back_for_the_jobs_that_pbs_no_longer_runs(fire, machines,
     assert commands.sweep() == ["7[1].head"]
 
 
-@needs_borrowing
 def test_a_job_takes_back_the_gpu_that_the_cgroups_hook_chose_or_else_all(fire, machines, site, tmp_path):
     write_settings(site, machines.client.api, gpus=[1, 0])
     earlier, unknown = (pbs.Job(name, exec_vnode="(n1[1]:ncpus=1:ngpus=1)") for name in ("1.head", "2.head"))

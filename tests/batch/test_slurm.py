@@ -19,7 +19,6 @@ from tests.batch.hooks import (
     await_borrowed,
     fill_the_pool,
     install,
-    needs_borrowing,
     write_settings,
 )
 from tests.sessions.runs import Run
@@ -230,7 +229,6 @@ def executors_on(machines, gpu):
     return [process for process in machines["node2"].executors() if uuid in process.cmdline()]
 
 
-@needs_borrowing
 def test_nothing_is_borrowed_until_the_jobs_that_run_already_are_known(slurm, machines, site, command):
     job = slurm.submit(SHOW_AND_WAIT, "--gres=gpu:1")
     started(slurm, job)
@@ -245,7 +243,6 @@ def test_nothing_is_borrowed_until_the_jobs_that_run_already_are_known(slurm, ma
     await_borrowed(machines, "free", "free")
 
 
-@needs_borrowing
 def test_a_gres_job_starts_once_the_guests_have_left_exactly_its_gpu(slurm, machines, program, lent):
     staying, leaving = (counter(machines, program, options=["--exclusive"]) for _ in range(2))
     assert [run.session["vgpus"][0]["gpu"] for run in (staying, leaving)] == ["node2:0", "node2:1"]
@@ -264,7 +261,6 @@ def test_a_gres_job_starts_once_the_guests_have_left_exactly_its_gpu(slurm, mach
         run.finish_well()
 
 
-@needs_borrowing
 @pytest.mark.exhaustive
 def test_a_guest_with_nowhere_to_go_is_parked_and_an_operators_drain_stays(slurm, machines, program, lent):
     filler, guest = fill_the_pool(machines), counter(machines, program)
@@ -280,7 +276,6 @@ def test_a_guest_with_nowhere_to_go_is_parked_and_an_operators_drain_stays(slurm
     machines.client.api.tell(f"sessions/{filler}/kill", {})
 
 
-@needs_borrowing
 def test_a_guest_that_does_not_answer_is_ended_at_the_deadline(slurm, machines, program, site, lent):
     write_settings(site, machines.client.api, **{"leave-within": "1s"})
     guest = counter(machines, program)
@@ -293,7 +288,6 @@ def test_a_guest_that_does_not_answer_is_ended_at_the_deadline(slurm, machines, 
     assert guest.finish() != 0
 
 
-@needs_borrowing
 @pytest.mark.exhaustive
 def test_a_gpu_that_two_jobs_share_is_lent_when_both_have_ended(slurm, machines, lent):
     jobs = [slurm.submit(f"echo $CUDA_VISIBLE_DEVICES; {SHOW_AND_WAIT}", "--gres=shard:1") for _ in range(4)]
@@ -310,7 +304,6 @@ def test_a_gpu_that_two_jobs_share_is_lent_when_both_have_ended(slurm, machines,
     await_borrowed(machines, "free", "free")
 
 
-@needs_borrowing
 @pytest.mark.exhaustive
 def test_with_no_agent_the_prolog_ends_the_guests_and_the_next_agent_keeps_off(
     slurm, machines, program, site, lent
@@ -326,7 +319,6 @@ def test_with_no_agent_the_prolog_ends_the_guests_and_the_next_agent_keeps_off(
     assert ended.finish() != 0
 
 
-@needs_borrowing
 @pytest.mark.exhaustive
 def test_a_server_that_starts_during_the_prolog_moves_the_guests(slurm, machines, program, site, lent):
     guest = counter(machines, program)

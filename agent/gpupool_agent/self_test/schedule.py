@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from msgspec.structs import replace
 
 from gpupool.sizes import format_size
-from gpupool.wire.nodes import GpuReport, SelfTest
+from gpupool.wire.nodes import RECLAIMED, GpuReport, SelfTest
 from gpupool_agent.leases import Lease, Leases
 from gpupool_agent.self_test.attempt import attempt
 from gpupool_agent.state import StateFolder
@@ -89,8 +89,11 @@ class SelfTests:
             return
         state = "failed" if before.state == "failed" else "testing"
         self._show(uuid, replace(before, state=state, running=True, obstacle=None))
-        found = await attempt(uuid, unwanted=lambda: not neighbours.issuperset(self._leases_on(uuid)))
+        found = await attempt(uuid, unwanted=lambda: self._is_in_the_way(uuid, neighbours))
         self._conclude(uuid, before, found or SelfTest(obstacle="it gave way to a new session"))
+
+    def _is_in_the_way(self, uuid: str, neighbours: set[Lease]) -> bool:
+        return uuid in self._record.reclaimed or not neighbours.issuperset(self._leases_on(uuid))
 
     def _conclude(self, uuid: str, before: SelfTest, found: SelfTest) -> None:
         now = datetime.now(UTC)
@@ -113,6 +116,8 @@ class SelfTests:
         self._leases.save()
 
     def _drain_obstacle(self, uuid: str) -> str | None:
+        if uuid in self._record.reclaimed:
+            return RECLAIMED
         resting = uuid in self._record.drained and uuid != self._undraining
         return "it is drained, and `gpupool undrain` tests it" if resting else None
 

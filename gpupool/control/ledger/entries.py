@@ -84,7 +84,7 @@ def wishes_of(session: Session) -> Wishes:
 
 
 def request_of(session: Session) -> Request:
-    return request_for(wishes_of(session), session.home_id)
+    return request_for(wishes_of(session), session.home_id, session.is_allocation)
 
 
 def job_of(session: Session, request: Request) -> Job:

@@ -1,7 +1,6 @@
 import pytest
 from django.contrib.auth.models import User
 
-from tests.batch.hooks import needs_borrowing
 from tests.control.api.harness import Caller, ok, refused
 
 
@@ -89,7 +88,6 @@ def test_bad_input_is_refused(operator, owner, node1, wrong):
     refused(add(operator, add_user=True, **wrong), 400)
 
 
-@needs_borrowing
 def test_what_cannot_move_is_kept_off_borrowed_gpus(operator, owner, node1, node2):
     node1.labels = ["borrowed-gpus"]
     node1.report()

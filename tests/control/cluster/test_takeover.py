@@ -41,7 +41,7 @@ class Web(Home):
 class Cluster:
     def __init__(self, folder, stack, database, redis):
         self.database = database
-        stores = {"GPUPOOL_DATABASE_URL": database, "GPUPOOL_REDIS_URL": redis}
+        stores = {"GPUPOOL_DATABASE_URL": database, "GPUPOOL_REDIS_URL": redis, "GPUPOOL_LOG_LEVEL": "info"}
         (self.port,) = free_ports(1)
         self.controllers = {}
         for address in ADDRESSES:  # all start at once, on an empty database
@@ -223,6 +223,18 @@ def test_redis_can_neither_read_nor_forge_a_call(cluster, redis):
                 client.publish(channel, forged)
     wait_until(lambda: any("ignored a message" in log.read_text() for log in logs(cluster)), "a complaint")
     assert cluster.health() == "ok"
+
+
+def test_one_search_finds_a_session_in_the_logs_of_controllers_and_nodes(cluster, running, carries_on):
+    carries_on()
+    mark = f"session {running.session['id']}"
+    decided = [line for log in logs(cluster) for line in log.read_text().splitlines() if mark in line]
+    assert any("is offered" in line for line in decided)
+    assert any("is done" in line for line in decided)
+    for node in cluster.nodes:
+        of_leases = [line for line in node.log().splitlines() if " lease " in line]
+        assert all(re.search(r"session [0-9a-f]{8}: ", line) for line in of_leases)
+        assert any(mark in line and "executor" in line for line in of_leases)
 
 
 def logs(cluster):

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from gpupool.wire import api
 from gpupool.wire.events import EventView
 from gpupool.wire.nodes import UndrainAttempt
-from tests.batch.hooks import needs_borrowing
 from tests.control.live.harness import eventually
 
 
@@ -144,7 +143,6 @@ def test_asking_again_meanwhile_retries_what_has_stayed(server, new_node):
     assert verdicts(server, node.name)[0][1].endswith("is drained and empty: 2 moved, 0 parked.")
 
 
-@needs_borrowing
 def test_a_gpu_that_a_batch_system_takes_back_is_emptied_unasked(server, new_node):
     node, spare = new_node(), new_node()
     add_gpu(server, node)
