@@ -10,7 +10,7 @@ import pytest
 
 from gpupool.errors import PoolError
 from gpupool.wire import api
-from tests.control.live.harness import SERVE, Browser, Server, environment
+from tests.control.live.harness import ON_POSTGRESQL, SERVE, Browser, Server, environment
 
 
 def failure(home, *arguments, **settings) -> str:
@@ -23,6 +23,7 @@ def failure(home, *arguments, **settings) -> str:
     return line
 
 
+@pytest.mark.skipif(ON_POSTGRESQL, reason="it then keeps its secrets in the database")
 def test_the_first_start_makes_an_operator_and_private_files(server):
     assert list(server.ready) == ["url", "sign_in_link", "join_token", "token"]
     assert server.api.get("me", api.User) == api.User("admin", operator=True, role="operator")
@@ -60,6 +61,8 @@ def test_a_second_server_on_the_same_folder(server):
 
 @pytest.mark.parametrize("option", ["--port", "--agent-port"])
 def test_a_port_in_use(tmp_path, option):
+    if ON_POSTGRESQL and option == "--agent-port":
+        pytest.skip("a controller listens only once it leads, which is after the server is ready")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         line = failure(tmp_path, "--port", "0", option, str(port))
