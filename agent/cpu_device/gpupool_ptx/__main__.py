@@ -4,6 +4,7 @@ Prints `file PATH`: the module's manifest, the library compiled from KERNEL, an 
 input is sound, or the linked PTX. Or else `STATUS REASON`.
 """
 
+import gc
 import sys
 from pathlib import Path
 
@@ -51,4 +52,7 @@ def _answer(image: bytes, kernel: str | None) -> str:
 
 
 if __name__ == "__main__":
+    # Nearly all that it makes is needed to the end, so looking for garbage, now or at exit, only takes time.
+    gc.disable()
     print(_answer(sys.stdin.buffer.read(), sys.argv[1] if len(sys.argv) > 1 else None))
+    gc.freeze()
