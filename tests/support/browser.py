@@ -16,7 +16,7 @@ SCREEN = {"width": 1440, "height": 900}
 def browser() -> Iterator[Browser]:
     # No longer than a file: Playwright keeps an event loop running in this thread for as long as it is open,
     # and neither pytest-asyncio nor Django's ORM works beside that.
-    with chromium() as browser:
+    with chromium(shell_will_do=True) as browser:
         yield browser
 
 
