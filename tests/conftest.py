@@ -5,6 +5,23 @@ import pytest
 
 from gpupool_agent.nvml import has_gpu
 from tests.support.folders import shared_folder
+from tools.toolkit import NO_SPECIAL_FUNCTIONS
+
+# These start first, in this order, so that none runs alone at the end.
+SLOW = [
+    "tests/sessions/test_programs.py",
+    "tests/packaging/",
+    "tests/deployment/",
+    "tests/batch/",
+    "tests/maths/",
+    "tests/sessions/",
+    "tests/random_programs/",
+    "tests/control/live/panel/",
+    "tests/older_tools/",
+    "tests/cli/",
+    "tests/control/live/",
+    "tests/agent/",
+]
 
 
 def pytest_configure():
@@ -12,13 +29,26 @@ def pytest_configure():
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
+    if not has_gpu():  # with one, other projects' code is compiled too
+        os.environ.setdefault("NVCC_APPEND_FLAGS", NO_SPECIAL_FUNCTIONS)
 
 
+def _is_exhaustive(item):
+    marker = item.get_closest_marker("exhaustive")
+    return marker and not (marker.kwargs.get("unless_on_a_gpu") and item.get_closest_marker("gpu"))
+
+
+def _turn(item):
+    return next((turn for turn, start in enumerate(SLOW) if item.nodeid.startswith(start)), len(SLOW))
+
+
+@pytest.hookimpl(trylast=True)  # pytest and pytest-django have their own orders
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=_turn)
     # Not in `addopts`, where any other -m would replace it.
     if "exhaustive" not in config.option.markexpr:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("exhaustive")])
-        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
+        config.hook.pytest_deselected(items=list(filter(_is_exhaustive, items)))
+        items[:] = [item for item in items if not _is_exhaustive(item)]
     if not has_gpu():
         for item in items:
             if item.get_closest_marker("gpu"):

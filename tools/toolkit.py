@@ -9,6 +9,8 @@ from pathlib import Path
 CUDA_12 = Path(__file__).parent.parent / "build" / "cuda12"
 # The maths libraries' headers, by CUDA's major version. `tests/run` fetches these too.
 MATHS_HEADERS = {major: CUDA_12.with_name(f"maths{major}") for major in (12, 13)}
+# Leaves Bessel functions and the like out of <cmath>. They take a third of a small program's build.
+NO_SPECIAL_FUNCTIONS = "-D_GLIBCXX_BITS_SPECFUN_H"
 
 
 def toolkit_root() -> Path:

@@ -10,7 +10,7 @@ def home(tmp_path):
         yield home
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def pool(tmp_path_factory):
     with Pool(tmp_path_factory.mktemp("pool")) as pool:
         yield pool

@@ -1,14 +1,25 @@
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 
 from gpupool.images.variables import module_state
+from tests.support.cases import combinations
 from tools.toolkit import nvcc
 
+ARCHITECTURES = ["sm_75", "sm_90", "sm_120"]
+USES = ["DIRECT", "TABLE", "STORED", "VIRTUAL"]
+USUAL = [
+    *zip(USES, cycle(["-rdc=false"]), cycle(ARCHITECTURES)),
+    *zip(USES, cycle(["-rdc=true"]), cycle(ARCHITECTURES)),
+    *(("STORED", "-rdc=true", architecture) for architecture in ARCHITECTURES),
+]
 
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_90", "sm_120"])
-@pytest.mark.parametrize("linking", ["-rdc=false", "-rdc=true"])
-@pytest.mark.parametrize("use", ["DIRECT", "TABLE", "STORED", "VIRTUAL"])
+
+@pytest.mark.parametrize(
+    ("use", "linking", "architecture"),
+    combinations(USES, ["-rdc=false", "-rdc=true"], ARCHITECTURES, usual=USUAL),
+)
 def test_only_separately_linked_code_has_absolute_function_pointers(tmp_path, architecture, linking, use):
     cubin = tmp_path / "calls.cubin"
     nvcc(

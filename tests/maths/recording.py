@@ -11,7 +11,7 @@ from gpupool.cudaspec.maths import LIBRARIES
 from gpupool.cudaspec.maths.calls import calls_of, load_abi
 from gpupool.cudaspec.maths.rows import DESTROYS, SPOILS
 from tools.read_maths_headers import functions_of, parse
-from tools.toolkit import maths_includes, runtime_library
+from tools.toolkit import NO_SPECIAL_FUNCTIONS, maths_includes, runtime_library
 
 HERE = Path(__file__).parent
 # No real release has it.
@@ -22,6 +22,7 @@ COMPILE = [
     "-w",
     "-fmax-errors=5",
     "-fPIC",
+    NO_SPECIAL_FUNCTIONS,
     f"-I{HERE}",
     f"-I{HERE.parents[1]}/gpupool/wire/ring",
 ]
@@ -190,6 +191,11 @@ def build_libraries(folder):
             builds.append(pool.submit(build, library, f'{includes}#include "recorder.h"\n{definitions}'))
     for each in builds:
         each.result()
+
+
+def build_object(source, folder):
+    _compile(source, output := folder / f"{source.stem}.o", "-c")
+    return output
 
 
 def build_program(source, libraries, output):

@@ -14,6 +14,7 @@ from tests.maths import recording
 from tests.programs.against_native import ROUTE
 from tests.sessions.runs import Run
 from tests.sessions.straddling import finish_straddled
+from tests.support.cases import repeat
 from tests.support.pool import Pool, wait_until
 from tools.toolkit import MATHS_HEADERS
 
@@ -27,9 +28,13 @@ def libraries(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def scenes(libraries, tmp_path_factory):
-    source = Path(__file__).with_name("scenes.cpp")
-    return recording.build_program(source, libraries, tmp_path_factory.mktemp("scenes") / "scenes")
+def scenes_object(tmp_path_factory):
+    return recording.build_object(Path(__file__).with_name("scenes.cpp"), tmp_path_factory.mktemp("scenes"))
+
+
+@pytest.fixture(scope="module")
+def scenes(libraries, scenes_object):
+    return recording.build_program(scenes_object, libraries, scenes_object.with_suffix(""))
 
 
 @pytest.fixture(scope="module")
@@ -70,14 +75,14 @@ def check_against_the_recorders_alone(pool, way, *command, hold=None):
     return run.stdout
 
 
-@pytest.mark.parametrize("way", ["local", "remote", "moved"])
+@pytest.mark.parametrize("way", [repeat("local"), repeat("remote"), "moved"])
 def test_every_row_arrives_and_returns_as_it_would_without_a_pool(pool, every_call, way):
     output = check_against_the_recorders_alone(pool, way, every_call)
     made = {line.split()[1] for line in said_by("program: ", output)}
     assert made == {call.name for library in LIBRARIES for call in calls_of(library.stem)}
 
 
-@pytest.mark.parametrize("scene", ["descendants", "generators", "device_scalars"])
+@pytest.mark.parametrize("scene", ["descendants", repeat("generators"), repeat("device_scalars")])
 def test_a_move_rebuilds_objects_as_they_were(pool, scenes, scene):
     assert len(said_by("library: ", check_against_the_recorders_alone(pool, "moved", scenes, scene))) > 5
 
@@ -180,9 +185,9 @@ def test_a_program_gets_its_own_version_or_one_line_that_says_how(pool, scenes, 
     run.finish_well()
 
 
-def test_a_program_with_no_copy_of_its_own_gets_the_nodes_newest(pool, libraries, tmp_path):
+def test_a_program_with_no_copy_of_its_own_gets_the_nodes_newest(pool, libraries, scenes_object, tmp_path):
     linked = shutil.copytree(libraries, tmp_path / "linked", symlinks=True)
-    program = recording.build_program(Path(__file__).with_name("scenes.cpp"), linked, tmp_path / "scenes")
+    program = recording.build_program(scenes_object, linked, tmp_path / "scenes")
     shutil.rmtree(linked)
     run = Run(pool, program, "copies")
     run.finish_well()

@@ -45,7 +45,8 @@ def device(request):
     return request.param
 
 
-@pytest.fixture(scope="session")
+# No longer than a file: a pool that idles for the rest of the run costs more than starting one.
+@pytest.fixture(scope="module")
 def running_pool(device, tmp_path_factory):
     with Pool(tmp_path_factory.mktemp("pool"), cpu=device == "cpu", nodes=3, grace=4) as pool:
         yield pool

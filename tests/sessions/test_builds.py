@@ -15,10 +15,10 @@ from tests.support.builds import (
     build_with_cuda_12,
     strip_beyond_recognition,
 )
+from tests.support.cases import in_rotation, repeat
 from tools.toolkit import runtime_library
 
 BUILDS = ["static", "static-rdc-no-pie-per-thread", "shared-per-thread", "static-12", "shared-12-per-thread"]
-three_ways = pytest.mark.parametrize("way", ["local", "remote", "moved"])
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 
 
@@ -52,8 +52,7 @@ def compare(pool, device, way, *command):
         assert (run.stdout, run.stderr) == (natively.stdout, natively.stderr)
 
 
-@three_ways
-@pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.parametrize(("build", "way"), in_rotation(BUILDS, ["local", "moved", "remote"]))
 def test_a_build_gives_its_native_results(pool, device, portable, build, way):
     compare(pool, device, way, portable(build))
 
@@ -64,7 +63,7 @@ def test_a_script_may_set_the_library_path_and_run_the_loader_by_hand(pool, port
     ).finish_well()
 
 
-@three_ways
+@pytest.mark.parametrize("way", [repeat("local"), repeat("remote"), "moved"])
 def test_libraries_with_static_runtimes_are_linked_loaded_and_unloaded(
     pool, device, plugin, host, folder, way
 ):

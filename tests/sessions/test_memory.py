@@ -3,9 +3,10 @@
 import pytest
 
 from tests.sessions.runs import Run
+from tests.support.cases import repeat
 
 
-@pytest.mark.parametrize("name", ["managed", "mapped", "host_pointers"])
+@pytest.mark.parametrize("name", ["managed", repeat("mapped"), "host_pointers"])
 def test_mirrors_are_right_where_linux_does_not_track_writes(pool, program, name):
     Run(pool, "env", "GPUPOOL_TRACK_WRITES=0", program(name)).finish_moved(["local", "node2"])
 

@@ -3,9 +3,11 @@ import signal
 import pytest
 
 from tests.sessions.runs import Run, let_the_grace_period_pass
+from tests.support.cases import combinations, in_rotation, repeat
 from tests.support.pool import wait_until
 
 MIB = 1 << 20
+ANCHORS = ["stored", "given", "given-before-managed", "given-after-streams", "virtual"]
 
 
 def test_the_move_command_brings_a_program_home(pool, program):
@@ -75,8 +77,7 @@ def test_a_session_moves_before_its_first_cuda_call(pool, program):
     run.finish_well()
 
 
-@pytest.mark.parametrize("node", ["node2", "node1"])
-@pytest.mark.parametrize("victim", ["executor", "relay"])
+@pytest.mark.parametrize(("victim", "node"), in_rotation(["executor", "relay"], ["node2", "node1"]))
 def test_a_move_whose_destination_dies_leaves_the_program_where_it_was(pool, program, victim, node):
     run = Run(pool, program("counter"), 32, 10, 1, node=node).at_checkpoint()
     (source,), program_process = pool.executors(), run.children()[0]
@@ -114,7 +115,7 @@ def test_a_destination_that_dies_without_a_goodbye_is_named_as_the_cause(pool, p
     run.finish_well()
 
 
-@pytest.mark.parametrize(("node", "to"), [("node2", "node1"), ("node1", "node2")])
+@pytest.mark.parametrize(("node", "to"), [("node2", "node1"), repeat("node1", "node2")])
 def test_a_move_waits_for_an_executor_that_is_slow_to_get_ready(pool, program, node, to):
     run = Run(pool, program("counter"), 32, 10, 1, node=node).at_checkpoint()
     (source,) = pool.executors()
@@ -157,11 +158,12 @@ def test_a_program_that_ends_during_a_move_leaves_nothing_behind(pool, program):
 
 
 @pytest.mark.parametrize(
-    "anchor", ["stored", "given", "given-before-managed", "given-after-streams", "virtual"]
+    ("anchor", "moves"),
+    combinations(ANCHORS, [1, 3], usual=[("stored", 3), *((anchor, 1) for anchor in ANCHORS[1:])]),
 )
-def test_addresses_of_module_variables_outlast_a_move(pool, program, anchor):
+def test_addresses_of_module_variables_outlast_a_move(pool, program, anchor, moves):
     run = Run(pool, program("anchors"), anchor).at_checkpoint()
-    for to in ["local", "node3", "node2"]:
+    for to in ["local", "node3", "node2"][:moves]:
         run.move(to)
     run.finish_well()
 

@@ -13,7 +13,7 @@ from tests.sessions.test_programs import EXPECTED, PROGRAMS
 from tests.support.pool import wait_until
 
 MIB = 1 << 20
-RICH_PROGRAMS = ["mapped", "textures", "graphs_captured"]
+RICH_PROGRAMS = ["textures", "graphs_captured"]  # test_silent_clients.py parks managed and mapped memory
 
 
 def parked_files(pool):

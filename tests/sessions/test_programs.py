@@ -7,18 +7,24 @@ from pathlib import Path
 import pytest
 
 from tests.sessions.runs import Run
+from tests.support.cases import combinations, in_rotation
 
 EXPECTED = Path(__file__).parent / "expected"
 SOURCES = sorted((Path(__file__).parent.parent / "programs").glob("*.cu"))
 PROGRAMS = [source.stem for source in SOURCES if "\n// Runs three ways.\n" in f"\n{source.read_text()}"]
+# By test_copy_ahead.py and test_moves.py.
+MOVED_ELSEWHERE = ["driver", "managed", "pools", "threads", "virtual_memory"]
+USUAL = [
+    *zip(PROGRAMS, cycle(["local", "remote"])),
+    *((name, "moved") for name in PROGRAMS if name not in MOVED_ELSEWHERE),
+]
 
 
 def run_natively(*command):
     return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=120)
 
 
-@pytest.mark.parametrize("way", ["local", "remote", "moved"])
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize(("name", "way"), combinations(PROGRAMS, ["local", "remote", "moved"], usual=USUAL))
 def test_a_program_gives_its_native_results(pool, device, program, name, way):
     run = Run(pool, program(name), node="node1" if way == "local" else "node2")
     # Home, away, and from one remote node to another.
@@ -39,8 +45,7 @@ def test_a_program_gives_its_native_results(pool, device, program, name, way):
     assert (run.session["state"], run.session["exit_code"]) == ("finished", 0)
 
 
-@pytest.mark.parametrize("node", ["node1", "node2"])
-@pytest.mark.parametrize("fault", ["wild", "misaligned", "assert"])
+@pytest.mark.parametrize(("fault", "node"), in_rotation(["wild", "assert", "misaligned"], ["node1", "node2"]))
 def test_a_kernels_fault_is_a_sticky_error_that_harms_no_other_session(pool, device, program, fault, node):
     bystander = Run(pool, program("counter"), 4, 10, 1, node=node).at_checkpoint()
     run = Run(pool, program("faults"), fault, node=node).at_checkpoint()

@@ -11,6 +11,7 @@ import pytest
 from tests.programs.against_native import check_against_native
 from tests.programs.interpreters import python_command, python_with
 from tests.sessions.runs import Run
+from tests.support.cases import combinations
 from tools.toolkit import toolkit_root
 
 PROGRAMS = Path(__file__).parent.parent / "programs" / "python"
@@ -22,6 +23,11 @@ MODULES = {
     "cuda_python_runtime": "cuda.bindings",
     "cupy": "cupy",
 }
+USUAL = [
+    *((library, "moved") for library in MODULES),
+    ("cuda_python", "remote"),
+    ("cuda_python_runtime", "local"),
+]
 
 
 def command(library):
@@ -29,8 +35,7 @@ def command(library):
     return "env", path, python_with(MODULES[library]), PROGRAMS / f"with_{library}.py"
 
 
-@pytest.mark.parametrize("way", ["local", "remote", "moved"])
-@pytest.mark.parametrize("library", MODULES)
+@pytest.mark.parametrize(("library", "way"), combinations(MODULES, ["local", "remote", "moved"], usual=USUAL))
 def test_a_library_gives_its_native_results(pool, device, library, way):
     if (library, device) == ("cupy", "cpu"):
         pytest.skip("CuPy compiles to a GPU's machine code")

@@ -1,5 +1,7 @@
 """What holds for all windows: axe finds nothing, markup stays text, and no other host is asked."""
 
+from itertools import cycle
+
 import pytest
 from playwright.sync_api import expect
 
@@ -8,13 +10,15 @@ from gpupool.wire.nodes import Activity, SelfTest
 from gpupool.wire.people import NewGroup, NewNodeToken, NewToken, QuotaChange
 from tests.control.live.harness import GIB
 from tests.support.browser import open_page
+from tests.support.cases import repeat
 from tests.support.panel import Panel, choose, press
 
 MARKUP = '<img src="x" id="injected">'
 
 
-@pytest.mark.parametrize("theme", ["light", "dark"])
-def test_every_window(browser, own_server, new_agent, theme):
+@pytest.mark.parametrize("in_turn", ["light dark", repeat("light"), repeat("dark")])
+def test_every_window(browser, own_server, new_agent, in_turn):
+    themes = cycle(in_turn.split())
     server = own_server
     home, away = (new_agent(server, name=MARKUP, load_percent=load) for load in (10, 40))
     cards = [{"load_percent": 60}, {"load_percent": 99}, {}, {"drained": True}]
@@ -31,7 +35,7 @@ def test_every_window(browser, own_server, new_agent, theme):
     server.api.tell("groups", NewGroup("lab", ["admin"]))
     server.api.tell("quotas", QuotaChange(group="lab", gpus=9))
 
-    with open_page(browser, color_scheme=theme) as page:
+    with open_page(browser, color_scheme=(theme := next(themes))) as page:
         asked = []
         page.on("request", lambda request: asked.append(request.url))
         panel = Panel(page, server.sign_in_link())
@@ -62,6 +66,8 @@ def test_every_window(browser, own_server, new_agent, theme):
             (f"{faulty.name}:0", f"GPU {faulty.name}:0", {None: MARKUP}),
             (MARKUP, f"Session {MARKUP}", {None: f"failed: {MARKUP}"}),
         ]:
+            page.emulate_media(color_scheme=(theme := next(themes)))
+            expect(page.locator("html")).to_have_attribute("data-theme", theme)
             window = panel.search(name, title)
             for tab, text in tabs.items():
                 if tab:
