@@ -13,6 +13,8 @@ SLOW = [
     "tests/packaging/",
     "tests/deployment/",
     "tests/batch/",
+    "tests/clouds/",
+    "tests/control/cluster/",
     "tests/maths/",
     "tests/sessions/",
     "tests/random_programs/",
