@@ -18,6 +18,8 @@ def main() -> None:
     own_failure = WRAPPER_FAILURE if wraps else 1
     exit_unless_supported(own_failure)
     leave_enclosing_session()
+    if command in ("up", "demo", "server"):  # their pool is on this machine
+        os.environ.pop("GPUPOOL_PROXY", None)
     try:
         if wraps:
             # Searching the modules for garbage, now and at exit, would cost a fifth of a short run.
