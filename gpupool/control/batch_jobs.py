@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 
 from gpupool.control import access
 from gpupool.control.failures import Forbidden, NotFound
-from gpupool.control.ledger import endings, queueing
+from gpupool.control.ledger import queueing, sessions
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.models import Session
@@ -23,7 +23,7 @@ def enter(effects: Effects, pool: Snapshot, new: NewBatchJob) -> BatchJobView:
     for former in _live().filter(cluster=new.cluster, job=new.job):
         if (former.allocation.user, former.allocation.wishes["gpus"]) == (user, new.gpus):
             return _view(former)
-        endings.kill(effects, former.pk, "given back, as another job has its job's id")
+        sessions.end(effects, former.allocation, Session.State.FINISHED, "another job has its job's id")
     name = f"{new.cluster}/{new.job}"[:255]
     request = SessionRequest(name, [], PROTOCOL, gpus=new.gpus, allocate=True, detach=True, lazy=True)
     entered = queueing.enter(effects, pool, user, request)
@@ -35,7 +35,7 @@ def end(effects: Effects, allocation: str) -> BatchJobView:
     """Also one that was lost in the queue, which could otherwise come back to life."""
     job = find(allocation)
     if job.allocation.live:
-        endings.kill(effects, allocation, "given back, as its job has ended")
+        sessions.end(effects, job.allocation, Session.State.FINISHED, "its job has ended")
     Session.objects.filter(id=allocation).update(end_reported=True)
     return _view(job)
 

@@ -9,8 +9,9 @@ from gpupool.control.ledger import events
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.models import Event, Gpu
 from gpupool.scheduling.pool import listing
+from gpupool.wire.batch import BORROWED
 from gpupool.wire.events import Level
-from gpupool.wire.nodes import GpuReport, Report, SelfTest
+from gpupool.wire.nodes import Report, SelfTest
 
 # If more nodes than this go offline at once, one warning stands for them all.
 MOST_WARNINGS = 3
@@ -42,21 +43,23 @@ def withdrawn(effects: Effects, node: str, gpu: str, reason: str, rule: str) -> 
     )
 
 
-def gpus_changed(effects: Effects, node: str, former: Mapping[str, Gpu], gpus: list[GpuReport]) -> None:
+def gpus_changed(effects: Effects, node: str, former: Mapping[str, Gpu], report: Report) -> None:
     """`former` are its rows by UUID. GPUs with the same news share an event."""
     news: defaultdict[tuple[Level, str], list[str]] = defaultdict(list)
-    for gpu in gpus:
+    for gpu in report.gpus:
         row, label = former.get(gpu.uuid), f"{node}:{gpu.index}"
         if _has_newly_failed(gpu.self_test, row):
             reason = (gpu.self_test.reason or "").rstrip(".")
             news["error", f"failed the self-test{f': {reason}' if reason else ''}"].append(label)
+        if BORROWED in report.labels and not (row and row.withdrawn):
+            continue  # it is drained and back with each batch job
         if row and row.drained and not gpu.drained:
             news["good", "returned to service"].append(label)
         elif row and gpu.drained and not (row.drained or row.withdrawn):  # a rule has had its say
             news["info", "was drained"].append(label)
     rows = []
     for (level, what), labels in news.items():
-        is_whole = len(labels) == len(gpus) > 1
+        is_whole = len(labels) == len(report.gpus) > 1
         is_plural = len(labels) > 1 and not is_whole
         said = "were drained" if is_plural and what == "was drained" else what
         rows.append(_of(node, level, f"{node if is_whole else listing(labels)} {said}."))

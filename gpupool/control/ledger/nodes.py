@@ -111,7 +111,7 @@ def record_inventory(effects: Effects, node: str, report: Report) -> None:
         host=report.host, port=report.port, local_proof=report.local_proof, reported_labels=report.labels
     )
     former = {gpu.uuid: gpu for gpu in Gpu.objects.filter(node_id=node)}
-    node_events.gpus_changed(effects, node, former, report.gpus)
+    node_events.gpus_changed(effects, node, former, report)
     back_in_service = [gpu.uuid for gpu in report.gpus if not gpu.drained]
     Gpu.objects.filter(node_id=node, drained=True, uuid__in=back_in_service).update(withdrawn="")
     Gpu.objects.filter(node_id=node).update(present=False)

@@ -2,6 +2,7 @@ import pytest
 from django.contrib.auth.models import User
 
 from tests.control.api.harness import Caller, ok, refused
+from tests.control.api.test_events import told
 
 
 def add(operator, **changes):
@@ -27,6 +28,18 @@ def test_a_job_holds_its_gpus_alone_for_its_user_until_it_is_released(operator, 
     refused(task.get("gpus"), 401)
     refused(operator.post(f"batch/jobs/{allocation}/token"), 409)
     ok(other.run())
+
+
+def test_the_comings_and_goings_of_jobs_are_no_alarm_in_the_log(operator, owner, node1, node2):
+    node2.labels = ["borrowed-gpus"]
+    before = len(told(operator, ""))
+    for is_taken in (True, False):
+        node2.change_gpu(drained=is_taken, reclaimed=is_taken)
+    ok(operator.post(f"batch/jobs/{take(operator)['id']}/release"))
+    assert told(operator, "")[before:] == [
+        ("info", "alpha/1 started on node1:0."),
+        ("info", "alpha/1 finished: its job has ended."),
+    ]
 
 
 def test_a_repeated_hook_changes_nothing_even_across_a_restart(pool, operator, owner, node1, node2):
