@@ -38,7 +38,7 @@ def aux():
 
 
 def pooled(job):
-    return int(job.Resource_List["gpupool"] or 0)
+    return max(0, int(job.Resource_List["gpupool"] or 0))
 
 
 def has_ngpus(job):

@@ -25,6 +25,10 @@ EXIT_SECONDS = 20.0
 Gpus = tuple[str, ...] | None  # as a `Hold` names them
 
 
+class NotBorrowing(PoolError):
+    """The node's agent takes its GPUs for the pool's own."""
+
+
 def take_back(folder: BatchFolder, job: str, gpus: Gpus, seconds: float) -> None:
     """Returns once nothing of the pool's is on them. The hold comes first, so no guest can slip in after."""
     _await_vacancy(folder, job, Hold(gpus, time.time() + seconds))
@@ -83,7 +87,7 @@ def _ask_agent(job: str | None) -> Guests | None:
         except (OSError, msgspec.DecodeError):
             continue
         if isinstance(answer, Refused):
-            raise PoolError(answer.reason)
+            raise NotBorrowing(answer.reason)
         return answer
     return None
 

@@ -15,6 +15,7 @@ from gpupool.wire.holds import DEFAULT_FOLDER, BatchFolder
 from gpupool.wire.http import ControlPlane
 
 DEFAULT_PATH = Path("/etc/gpupool/batch.toml")
+DEFAULT_LEAVE_SECONDS = 90
 
 
 class _Written(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
@@ -22,8 +23,8 @@ class _Written(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
     token: str = ""
     cluster: str = ""
     add_users: bool = True
-    wait: str = "10min"
-    leave_within: str = "90s"
+    wait: str | int = "10min"  # a bare number is read too, to be refused for its lack of a unit
+    leave_within: str | int = f"{DEFAULT_LEAVE_SECONDS}s"
     gpus: list[int | str] = []
 
 
@@ -50,19 +51,28 @@ def read_settings() -> Settings:
     path = Path(os.environ.get("GPUPOOL_BATCH_SETTINGS") or DEFAULT_PATH)
     try:
         keys = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-        written = msgspec.convert({key.lower().replace("_", "-"): keys[key] for key in keys}, _Written)
+        names = [key.lower().replace("_", "-") for key in keys]
+        written = msgspec.convert(dict(zip(names, keys.values(), strict=True)), _Written)
+        gpus = tuple(str(gpu).strip() for gpu in written.gpus)
+        _require_distinct(names)
+        _require_distinct([f"the GPU {gpu.lower()}" for gpu in gpus])
         return Settings(
             path,
             written.url.strip(),
             written.token.strip(),
             written.cluster.strip().lower(),
             written.add_users,
-            parse_seconds(written.wait),
-            parse_seconds(written.leave_within),
-            tuple(str(gpu).strip() for gpu in written.gpus),
+            parse_seconds(str(written.wait)),
+            parse_seconds(str(written.leave_within)),
+            gpus,
         )
     except (OSError, ValueError, msgspec.ValidationError, PoolError) as error:
         raise PoolError(f"cannot use {path} ({str(error).rstrip('.')}). Correct it.") from None
+
+
+def _require_distinct(names: list[str]) -> None:
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise ValueError(f"{repeated} is given twice")
 
 
 def batch_folder() -> BatchFolder:

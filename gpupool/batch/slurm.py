@@ -3,12 +3,12 @@
 import math
 import os
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from gpupool.batch import lending, slurm_queries
 from gpupool.batch.allocations import Allocations, JobRefused
 from gpupool.batch.asking import ask
-from gpupool.batch.settings import Settings, batch_folder, read_settings
+from gpupool.batch.settings import DEFAULT_LEAVE_SECONDS, Settings, batch_folder, read_settings
 from gpupool.errors import PoolError
 
 # A node's prolog holds up the job's launch, for which Slurm has little patience.
@@ -17,8 +17,8 @@ SWEEP_SECONDS = 20.0
 NOTICEABLE_SECONDS = 15.0
 
 
-class GivenUp(PoolError):
-    """The job has been dealt with, and nothing is wrong with its node."""
+class Harmless(PoolError):
+    """For the log, but no reason to drain the node."""
 
 
 def take() -> None:
@@ -61,18 +61,40 @@ def give_back() -> None:
 def prepare_node() -> None:
     """If this fails, Slurm drains the node. So only a GPU that cannot be emptied is a failure."""
     job, node = _variable("SLURM_JOB_ID"), _variable("SLURMD_NODENAME")
-    settings, folder = read_settings(), batch_folder()
-    if (gpus := _gpus_of(job, node, settings, os.environ.get("SLURM_JOB_GPUS"))) != ():
-        lending.take_back(folder, job, gpus, settings.leave_within)
+    doubt = _empty_gpus(job, node)
     try:
         if slurm_queries.licenses_in(slurm_queries.field_of(job, "Licenses")):
-            variables = _allocations(settings).variables(job, _variable("SLURM_JOB_USER"), TOKEN_SECONDS)
-            folder.give_variables(job, int(_variable("SLURM_JOB_UID")), variables)
+            _fetch_token(job)
+    except PoolError as error:  # a job that may have no license is not stopped
+        doubt = error
+    if doubt:
+        raise Harmless(str(doubt))
+
+
+def _empty_gpus(job: str, node: str) -> PoolError | None:
+    """If it cannot tell which are the job's, it empties all that are borrowed, and returns why."""
+    told = os.environ.get("SLURM_JOB_GPUS")
+    try:
+        settings = read_settings()
+        numbers = told.split(",") if told else slurm_queries.gpu_numbers(job, node)
+    except PoolError as doubt:
+        with nullcontext() if told else suppress(lending.NotBorrowing):
+            lending.take_back(batch_folder(), job, None, DEFAULT_LEAVE_SECONDS)
+        return doubt
+    if (gpus := slurm_queries.gpus_named(numbers, node, settings.gpus)) != ():
+        lending.take_back(batch_folder(), job, gpus, settings.leave_within)
+    return None
+
+
+def _fetch_token(job: str) -> None:
+    try:
+        variables = _allocations(read_settings()).variables(job, _variable("SLURM_JOB_USER"), TOKEN_SECONDS)
+        batch_folder().give_variables(job, int(_variable("SLURM_JOB_UID")), variables)
     except (PoolError, OSError) as error:
         _tell(job, error)
         with suppress(PoolError):
             _requeue_or_cancel(job)
-        raise GivenUp(f"job {job} cannot start: {error}") from None
+        raise PoolError(f"job {job} cannot start: {error}") from None
 
 
 def clear_node() -> None:
@@ -91,9 +113,9 @@ def synchronise(node: str) -> bool:
     return lending.synchronise(batch_folder(), jobs, listed_at, lambda job: _gpus_of(job, node, settings))
 
 
-def _gpus_of(job: str, node: str, settings: Settings, told: str | None = None) -> lending.Gpus:
+def _gpus_of(job: str, node: str, settings: Settings) -> lending.Gpus:
     try:
-        numbers = told.split(",") if told else slurm_queries.gpu_numbers(job, node)
+        numbers = slurm_queries.gpu_numbers(job, node)
     except PoolError:
         return None
     return slurm_queries.gpus_named(numbers, node, settings.gpus)

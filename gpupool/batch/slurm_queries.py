@@ -10,12 +10,15 @@ from gpupool.errors import PoolError
 
 LICENSE = "gpupool"
 _ACTIVE = "CONFIGURING,RUNNING,SUSPENDED,STOPPED,COMPLETING,RESIZING,SIGNALING"
+_LICENSES = re.compile(rf"{LICENSE}(?:@[^:=]*)?(?:[:=]\s*\+?(\d+))?")
+# The lines before and after those on a job's nodes.
+_FRAME = re.compile(r"^ +(?:Socks/Node|MinCPUsNode)=", re.MULTILINE)
 _SHARE_OF_A_NODE = re.compile(r"^ +Nodes=(\S+) CPU_IDs=\S* Mem=\S* GRES=(.*)$", re.MULTILINE)
 
 
 def licenses_in(listed: str) -> int:
     """Of a list like `matlab,gpupool:2`. One that slurmdbd keeps is `gpupool@server:2`."""
-    found = (re.fullmatch(rf"{LICENSE}(?:@[^:]*)?(?::(\d+))?", each) for each in re.split("[,;]", listed))
+    found = map(_LICENSES.fullmatch, re.split("[,;]", listed))
     return sum(int(match[1] or 1) for match in found if match)
 
 
@@ -42,8 +45,12 @@ def cluster_name() -> str:
 
 def gpu_numbers(job: str, node: str) -> list[str] | None:
     """None for a job with a share of a GPU, or a GPU that Slurm only counts: it does not say which."""
+    # The job's name and comment are its user's text, and may hold lines that look like Slurm's.
+    parts = _FRAME.split(ask("scontrol", "--details", "show", "job", reference(job)))
+    if len(parts) != 3:
+        raise PoolError(f"cannot tell which GPUs job {job} has. Check what `scontrol show job` says of it.")
     numbers: list[str] = []
-    for nodes, gres in _SHARE_OF_A_NODE.findall(ask("scontrol", "--details", "show", "job", reference(job))):
+    for nodes, gres in _SHARE_OF_A_NODE.findall(parts[1]):
         if re.search(r"\b(gpu|shard|mps)\b", gres) and node in _expanded(nodes):
             listed = re.findall(r"\bgpu\b[^(,]*(?:\(IDX:([\d,-]+)\))?", gres)
             if re.search(r"\b(shard|mps)\b", gres) or not all(listed):

@@ -31,7 +31,7 @@ def prolog() -> None:
     """Empty the job's GPUs on this node, and fetch the token of its allocation. For Prolog."""
     try:
         slurm.prepare_node()
-    except slurm.GivenUp as error:
+    except slurm.Harmless as error:
         complain(str(error))
 
 

@@ -29,12 +29,11 @@ class Hold(msgspec.Struct, frozen=True):
     deadline: float  # since the epoch: guests that have not left by then are ended
 
     def uuids(self, cards: Cards) -> set[str]:
-        """An index that the node lacks may have been meant for any GPU."""
-        by_index = {str(index): uuid for index, uuid in cards.items()}
-        if self.gpus is None or any(gpu.isdecimal() and gpu not in by_index for gpu in self.gpus):
+        """A name that the node lacks may have been meant for any GPU."""
+        known = {name: uuid for index, uuid in cards.items() for name in (str(index), uuid.lower())}
+        if self.gpus is None or any(gpu.lower() not in known for gpu in self.gpus):
             return set(cards.values())
-        named = {by_index.get(gpu, gpu).lower() for gpu in self.gpus}
-        return {uuid for uuid in cards.values() if uuid.lower() in named}
+        return {known[gpu.lower()] for gpu in self.gpus}
 
 
 class BatchFolder:

@@ -85,7 +85,7 @@ def test_a_full_pool_requeues_a_job_and_a_refusal_holds_it(fire, machines):
 
 def test_a_job_with_no_gpus_here_starts_no_command(fire, site):
     (site / "batch.toml").write_text("any gpupool command would fail on this")
-    job = pbs.Job("1.head", exec_vnode="(n1[0]:ncpus=1:ngpus=0)+(n2:ncpus=1:ngpus=2)")
+    job = pbs.Job("1.head", -1, exec_vnode="(n1[0]:ncpus=1:ngpus=0)+(n2:ncpus=1:ngpus=2)")
     for kind in (pbs.EXECJOB_BEGIN, pbs.EXECJOB_LAUNCH, pbs.EXECJOB_END):
         assert fire(kind, job) == pbs.Event(kind, job)
     assert pbs.logged == []

@@ -32,6 +32,9 @@ def test_a_file_reads_the_same_as_an_editor_may_save_it(file):
     [
         ('tokn = "secret"', "unknown field `tokn`"),
         ('wait = "5"', "without a unit"),
+        ("wait = 600", "without a unit"),
+        ('token = "secret"\nToken = "other"', "token is given twice"),
+        ('gpus = [0, "0"]', "the GPU 0 is given twice"),
         ("token = secret", "line 1"),
     ],
 )
@@ -51,7 +54,14 @@ def test_a_token_that_all_can_read_is_refused(file):
 
 @pytest.mark.parametrize(
     ("listed", "count"),
-    [("(null)", 0), ("gpupool", 1), ("a:5,gpupool:3", 3), ("gpupool@db:2;a", 2), ("gpupool2:4,mygpupool", 0)],
+    [
+        ("(null)", 0),
+        ("gpupool", 1),
+        ("a:5,gpupool:3", 3),
+        ("gpupool@db:2;a", 2),
+        ("gpupool2:4,mygpupool", 0),
+        ("gpupool: 2,gpupool:+3,", 5),
+    ],
 )
 def test_licenses_are_counted(listed, count):
     assert licenses_in(listed) == count
@@ -61,7 +71,9 @@ def test_licenses_are_counted(listed, count):
     ("named", "uuids"),
     [
         (("1",), {"GPU-b"}),
-        (("GPU-A", "GPU-z"), {"GPU-a"}),
+        (("GPU-A",), {"GPU-a"}),
+        (("GPU-A", "GPU-z"), {"GPU-a", "GPU-b"}),
+        (("/dev/nvidia1",), {"GPU-a", "GPU-b"}),
         (("7",), {"GPU-a", "GPU-b"}),
         (None, {"GPU-a", "GPU-b"}),
     ],

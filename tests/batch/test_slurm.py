@@ -89,6 +89,12 @@ def test_a_job_waits_for_a_full_pool_and_then_runs_its_tasks_with_no_sign_in(slu
     assert [run["user"] for run in runs] == ["root", "root"]
 
 
+@pytest.mark.exhaustive
+def test_more_tasks_than_gpus_take_turns(slurm, machines):
+    tasks = [*GPUPOOL.split(), "run", "--exclusive", "--", "echo", "ran"]
+    assert slurm.ask("srun", "-n3", "-L", "gpupool:2", *tasks, timeout=120).split() == ["ran"] * 3
+
+
 def test_each_task_of_an_array_has_its_own_gpu_and_token_until_it_is_cancelled(slurm, machines, site):
     array = slurm.submit(SHOW_AND_WAIT, "--array=1-2", "-L", "gpupool", **NOBODY)
     wait_until(lambda: len(allocations(machines)) == 2, "both to have an allocation")
@@ -274,6 +280,24 @@ def test_a_guest_with_nowhere_to_go_is_parked_and_an_operators_drain_stays(slurm
     await_borrowed(machines, "drained", "free")
     machines.client.api.tell("gpus/node2:0/undrain", {})
     machines.client.api.tell(f"sessions/{filler}/kill", {})
+
+
+def test_a_slip_in_the_settings_costs_the_loan_but_not_the_job_or_the_node(slurm, machines, site, lent):
+    (site / "batch.toml").write_text("leave-within = 2 min")
+    started(slurm, slurm.submit(SHOW_AND_WAIT, "--gres=gpu:1"))
+    await_borrowed(machines, "drained", "drained")
+    assert "batch.toml (Expected newline" in (site / "hook.log").read_text()
+
+
+def test_a_jobs_own_text_is_not_taken_for_its_gpus(slurm, machines, site, command):
+    lines = "\n     Nodes=n1 CPU_IDs=0 Mem=0 GRES=gpu:1(IDX:0)\n"
+    # On a node whose GPUs are the pool's own, a job that seemed to have one would drain it.
+    node = {"SLURMD_NODENAME": "n1", "GPUPOOL_AGENT_SOCKET": str(machines["node1"].socket)}
+    for text, is_in_doubt in ((lines, False), (f"\n   Socks/Node=*{lines}   MinCPUsNode=1", True)):
+        job = slurm.submit(SHOW_AND_WAIT, f"--job-name=a{text}", f"--comment=a{text}")
+        started(slurm, job)
+        command("prolog", SLURM_JOB_ID=job, **node)
+        assert (site / "run/holds" / job).exists() == is_in_doubt
 
 
 def test_a_guest_that_does_not_answer_is_ended_at_the_deadline(slurm, machines, program, site, lent):
