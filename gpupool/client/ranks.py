@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, MutableMapping
 from itertools import pairwise
 from pathlib import Path
 
-from gpupool.wire.api import Rank
+from msgspec.structs import replace
+
+from gpupool.wire.api import MAX_RANKS, Rank
 
 # Inherited by all that a session starts, so that a `gpupool run` among them is not that rank again.
 TAKEN = "GPUPOOL_TAKEN_RANK"
@@ -14,9 +16,9 @@ _FIRST_SPECIAL_STEP = 0xFFFFFFF0
 
 
 def launcher_rank(environment: Mapping[str, str]) -> Rank | None:
-    """None for a process that is alone, or whose launcher does not name its job."""
+    """None for a process that is alone, whose launcher does not name its job, or whose job is too large."""
     rank = _innermost(environment)
-    return rank if rank and rank.size > 1 and environment.get(TAKEN) != _mark(rank) else None
+    return rank if rank and 1 < rank.size <= MAX_RANKS and environment.get(TAKEN) != _mark(rank) else None
 
 
 def mark_taken(environment: MutableMapping[str, str]) -> None:
@@ -42,9 +44,12 @@ def _innermost(environment: Mapping[str, str]) -> Rank | None:
         return _rank(job, number, size)
     if number and size and namespace:
         return _rank(f"pmix {namespace}", number, size)
-    step = _slurm_step(environment)
+    if (step := _slurm_step(environment)) is None:
+        return None
+    if number is None and size is None:  # srun has not set MPI up
+        return replace(step, may_take_turns=True)
     # Other numbers than the step's are those of a launcher within it.
-    return step if step and number in (None, str(step.number)) and size in (None, str(step.size)) else None
+    return step if number in (None, str(step.number)) and size in (None, str(step.size)) else None
 
 
 def _hydra_job() -> str | None:

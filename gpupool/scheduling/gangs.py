@@ -79,6 +79,10 @@ def _deal(pool: Pool, requests: list[Request], avoid: Set[str], way: Way) -> lis
     with pool.trial() as lease:
 
         def take(rank: int, choices: list[Choice]) -> None:
+            if len(choices) == len(pool.by_id) and not requests[rank].places:
+                # Ranks that have all of an allocation's GPUs choose among them by number.
+                order = list(pool.by_id)
+                choices.sort(key=lambda choice: order.index(choice.gpu.id))
             chosen[rank] = choices
             for choice in choices:
                 lease(choice.gpu, requests[rank].claim)

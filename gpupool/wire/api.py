@@ -211,6 +211,7 @@ class Rank(Struct, frozen=True):
     job: str  # the same in all its ranks, and in no other job that their user runs meanwhile
     number: int  # from 0
     size: int
+    may_take_turns: bool = False  # with the others, if they can never fit together: it is no rank of MPI
 
 
 class Wishes(Struct, kw_only=True):

@@ -27,6 +27,8 @@ PMI = {"PMI_RANK": "2", "PMI_SIZE": "3"}
         (STEP | OPEN_MPI | {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "1"}, None),
         (OPEN_MPI | {"OMPI_COMM_WORLD_SIZE": "many"}, None),
         (OPEN_MPI | {"OMPI_COMM_WORLD_RANK": "4"}, None),
+        (OPEN_MPI | {"OMPI_COMM_WORLD_SIZE": "256"}, (3, 256)),
+        (OPEN_MPI | {"OMPI_COMM_WORLD_SIZE": "257"}, None),
         (BATCH_SCRIPT, None),
         (STEP, (1, 2)),
         (STEP | {"SLURM_STEP_ID": "4294967290"}, None),
@@ -41,6 +43,11 @@ PMI = {"PMI_RANK": "2", "PMI_SIZE": "3"}
 def test_rank_and_size(environment, expected):
     rank = launcher_rank(environment)
     assert (rank and (rank.number, rank.size)) == expected
+
+
+def test_only_tasks_with_no_mpi_may_take_turns():
+    launches = [STEP, STEP | {"PMIX_RANK": "1"}, STEP | {"PMI_RANK": "1", "PMI_SIZE": "2"}, STEP | OPEN_MPI]
+    assert [launcher_rank(each).may_take_turns for each in launches] == [True, False, False, False]
 
 
 def test_launches_within_one_batch_job_are_different_jobs():
@@ -65,12 +72,13 @@ def test_a_nested_run_is_alone_unless_another_launcher_started_it():
 @pytest.mark.parametrize(
     ("parent", "environment", "expected"),
     [
-        ("/opt/mpich/bin/hydra_pmi_proxy", STEP | PMI, "Rank(job='hydra head:4000 0', number=2, size=3)"),
+        ("/opt/mpich/bin/hydra_pmi_proxy", STEP | PMI, "hydra head:4000 0 2 3"),
         ("slurmstepd: [7.batch]", STEP, "None"),
     ],
 )
 def test_what_only_an_ancestor_tells(parent, environment, expected):
-    code = "import os; from gpupool.client.ranks import launcher_rank; print(launcher_rank(os.environ))"
+    code = "import os; from gpupool.client.ranks import launcher_rank; r = launcher_rank(os.environ); "
+    code += "print(r and f'{r.job} {r.number} {r.size}')"
     command = [parent, "-c", '"$0" -c "$1"; true', sys.executable, code, "--control-port", "head:4000"]
     output = subprocess.check_output(command, executable="/bin/sh", env=os.environ | environment, text=True)
     assert output.strip() == expected

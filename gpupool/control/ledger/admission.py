@@ -114,8 +114,9 @@ def _within(allocation: Session, wishes: Wishes, rank: Rank | None) -> Wishes:
             f"the allocation {allocation.id} shares its GPUs, so a run within it cannot be --exclusive."
         )
     gpus, memory = wishes.gpus or held.gpus or 1, held.memory
-    if rank:  # each has its part of it
+    if rank and hasattr(allocation, "batch_job"):  # as a task has its own of Slurm's GPUs
         gpus = wishes.gpus or 1
+    if rank and not rank.may_take_turns:  # or they could never fit together
         memory = memory and max(1, memory // ceil(rank.size * gpus / (held.gpus or 1)))
     return msgspec.structs.replace(wishes, gpus=gpus, memory=wishes.memory or memory)
 

@@ -25,7 +25,7 @@ class Gang(models.Model):
     arrived = models.PositiveIntegerField(default=0)
     speaker = models.PositiveIntegerField()  # the first rank to arrive, which tells the user of the queue
     may_wait = models.BooleanField(default=True)  # for room. It always waits for its ranks
-    started = models.BooleanField(default=False)
+    started = models.BooleanField(default=False)  # together, or else one by one
     failure = models.TextField(blank=True)  # why it never will start
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -90,7 +90,7 @@ class Session(models.Model):
 
     @property
     def waiting_gang(self) -> Gang | None:
-        """Its job, unless that has had its GPUs. From then on each rank is a session like any other."""
+        """Its job, unless that has started. From then on each rank is a session like any other."""
         return self.gang if self.gang and not self.gang.started else None
 
     @property

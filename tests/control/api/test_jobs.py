@@ -1,7 +1,10 @@
 """The ranks of a job get their GPUs together."""
 
+from datetime import timedelta
+
 import pytest
 from django.contrib.auth.models import User
+from django.utils import timezone
 
 from gpupool.control.attendance import SILENT_SECONDS
 from gpupool.control.ledger.gangs import ARRIVAL_SECONDS
@@ -12,8 +15,9 @@ from tests.control.api.harness import GIB, ok, refused
 pytestmark = pytest.mark.usefixtures("node1", "node2")
 
 
-def arrive(caller, number, size=2, job="launch", **wishes):
-    return caller.run(rank={"job": job, "number": number, "size": size}, **{"wait": True, **wishes})
+def arrive(caller, number, size=2, job="launch", may_take_turns=False, **wishes):
+    rank = {"job": job, "number": number, "size": size, "may_take_turns": may_take_turns}
+    return caller.run(rank=rank, **{"wait": True, **wishes})
 
 
 def launch(caller, size=2, job="launch", **wishes):
@@ -177,7 +181,37 @@ def test_each_step_of_a_script_is_a_job_and_waits_for_ranks_that_are_busy(owner,
     assert (partner["granted"], partner["job"]["id"]) == (True, second)
     owner.end(partner["id"])
     pool.backdate(ARRIVAL_SECONDS + 1)
-    assert refused(ask(owner, third), 409).startswith("rank 1 of the job's 2 did not arrive in 5 min")
+    pool.tick()
+    assert states(owner, [third]) == {"running"}
+
+
+def test_ranks_go_on_without_those_that_never_ask_and_wait_for_them_only_once(owner, pool):
+    workers = [ok(arrive(owner, number, 4))["id"] for number in (2, 3)]
+    hasty = ok(arrive(owner, 0, job="hasty", wait=False))["id"]
+    pool.backdate(ARRIVAL_SECONDS + 1)
+    pool.tick()
+    assert states(owner, workers) == {"running"}
+    assert refused(ask(owner, hasty), 409).startswith("rank 1 of the job's 2 did not arrive in 5 min")
+    assert "one by one, since ranks 0, 1 of the job's 4 did not arrive" in owner.get("events").text
+    late, next_step = (ok(arrive(owner, number, 4)) for number in (1, 2))
+    assert late["granted"] and next_step["granted"]
+    assert owner.session(workers[0])["job"]["id"] == late["job"]["id"] != next_step["job"]["id"]
+
+    for rank in (*workers, late["id"], next_step["id"]):
+        owner.end(rank)
+    Session.objects.update(ended_at=timezone.now() - timedelta(seconds=ARRIVAL_SECONDS + 1))
+    assert not ok(arrive(owner, 0, 4))["granted"]  # a later launch of the same name
+
+
+@pytest.mark.parametrize(("wishes", "quota"), [({"exclusive": True}, None), ({}, 2)])
+def test_tasks_that_can_never_fit_together_take_turns(owner, pool, wishes, quota):
+    Quota.objects.create(gpus=quota)
+    tasks = launch(owner, 3, may_take_turns=True, **wishes)
+    assert [owner.session(task)["state"] for task in tasks] == ["running", "running", "queued"]
+    pool.restart()
+    owner.end(tasks[1])
+    pool.tick()
+    assert states(owner, tasks[::2]) == {"running"}
 
 
 def test_a_rank_that_cannot_reach_its_node_is_placed_again_at_once_or_never(owner, other, pool):
@@ -193,20 +227,34 @@ def test_a_rank_that_cannot_reach_its_node_is_placed_again_at_once_or_never(owne
 
 def test_an_allocation_is_dealt_out(owner, pool):
     allocation = owner.start(allocate=True, gpus=2, memory=8 * GIB)
-    ranks = launch(owner, 4, allocation=allocation)
+    ranks = launch(owner, 4, allocation=allocation, gpus=1)
     assert gpus(owner, ranks) == ["node1:0", "node2:0"] * 2
     assert {owner.session(rank)["details"][0]["memory"] for rank in ranks} == {4 * GIB}
-    waiting = launch(owner, job="next", allocation=allocation)
+    waiting = launch(owner, job="next", allocation=allocation, gpus=1)
     assert [reason[:26] for reason in reasons(owner, waiting)] == ["its allocation has no room"]
     for rank in ranks:
         owner.end(rank)
     pool.tick()
     assert gpus(owner, waiting) == ["node1:0", "node2:0"]
-    ok(arrive(owner, 0, job="split", allocation=allocation))
-    assert "not all in the same allocation" in refused(arrive(owner, 1, job="split"), 409)
     last = launch(owner, job="last", allocation=allocation)
     ok(owner.post(f"sessions/{allocation}/kill"))
     assert all("its allocation" in refused(ask(owner, rank), 410) for rank in last)
+
+
+def test_each_rank_has_all_of_an_allocation_in_its_order_but_one_gpu_of_a_batch_jobs(owner, operator):
+    allocation = owner.start(allocate=True, gpus=2, local_proof="proof of node2")
+    assert owner.places(allocation) == ["node2:0", "node1:0"]
+    assert gpus(owner, launch(owner, allocation=allocation)) == ["node2:0", "node1:0"] * 2
+    ok(owner.post(f"sessions/{allocation}/kill"))
+    batch = ok(operator.post("batch/jobs", cluster="alpha", job="1", user="owner", gpus=2))["id"]
+    ok(operator.post(f"batch/jobs/{batch}/placement"))
+    assert gpus(owner, launch(owner, job="next", allocation=batch)) == ["node1:0", "node2:0"]
+
+
+def test_ranks_with_an_allocation_each_go_on_one_by_one(owner):
+    own = [owner.start(allocate=True) for _ in range(2)]
+    ranks = [ok(arrive(owner, number, allocation=own[number]))["id"] for number in range(2)]
+    assert gpus(owner, ranks) == gpus(owner, own)
 
 
 def test_the_jobs_id_kills_all_and_a_ranks_only_that(owner, other):
