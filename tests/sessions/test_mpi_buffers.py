@@ -36,8 +36,8 @@ class Mpi:
             check=True,
         )
 
-    def launch(self, pool, *command, node="node1", env=()):
-        launcher = [self.launcher, "-n", 2, *command]
+    def launch(self, pool, *command, node="node1", env=(), ranks=2):
+        launcher = [self.launcher, "-n", ranks, *command]
         return pool.gpupool("run", "--node", node, "--", *launcher, env=self.settings | dict(env))
 
     def has_windows(self):
@@ -116,7 +116,9 @@ def test_another_rank_can_write_into_a_window(pool, request, name):
     ("case", "name", "env"),
     [
         (f"device send {LARGE}", ("MPI_Send", "MPI_Recv"), TCP),
-        (f"variable fortran {SMALL}", ("mpi_bcast_",), {}),
+        (f"variable fortran {SMALL}", ("MPI_Bcast",), {}),
+        pytest.param(f"device profiled {SMALL}", ("MPI_Bcast",), {}, marks=exhaustive),
+        pytest.param(f"device extension {SMALL}", ("MPIX_Allreduce_init",), {}, marks=exhaustive),
         pytest.param(f"device isend {LARGE}", ("MPI_Irecv",), {}, marks=exhaustive),
         pytest.param(f"device alltoallv {LARGE}", ("MPI_Alltoallv",), {}, marks=exhaustive),
         pytest.param(f"device allreduce {SMALL}", ("MPI_Allreduce",), {}, marks=exhaustive),
@@ -128,6 +130,12 @@ def test_an_mpi_without_cuda_support_is_refused_device_memory(pool, plain_mpi, c
     check_ended(run, "")
     for line in complaints(run):
         assert line.split()[1] in name and "was given a device pointer, but this MPI has no CUDA" in line
+
+
+def test_a_lone_rank_is_ended_only_if_mpi_does_use_device_memory(pool, plain_mpi):
+    run = plain_mpi.run(pool, [f"device alone {LARGE}", f"device self {LARGE}"], ranks=1)
+    check_ended(run, "MPI used a device pointer as host memory, in or after MPI_Sendrecv")
+    assert run.stdout == f"device alone {LARGE}\n"
 
 
 def test_mpi4py_is_refused_only_device_memory(pool, plain_mpi):

@@ -34,6 +34,10 @@ static sigjmp_buf after_fault;
 // What Fortran's `use mpi` calls.
 void mpi_bcast_(void *, int *, MPI_Fint *, int *, MPI_Fint *, int *) __attribute__((weak));
 
+// Open MPI 4 has persistent collectives only by such names.
+int MPIX_Allreduce_init(const void *, void *, int, MPI_Datatype, MPI_Op, MPI_Comm, MPI_Info, MPI_Request *)
+    __attribute__((weak));
+
 static void add(void *to, void *from, int amount, int count) {
   CUfunction kernel;
   CHECK(cuModuleGetFunction(&kernel, module, "add"));
@@ -72,6 +76,13 @@ static int exchange(const char *call, int *out, int *in, int count) {
     MPI_Fint type = MPI_Type_c2f(MPI_INT), world = MPI_Comm_c2f(WORLD);
     for (int root = 0; root < 2; root++)
       mpi_bcast_(root == rank ? out : in, &count, &type, &root, &world, &(int){0});
+  } else if (IS(call, "profiled")) {
+    for (int root = 0; root < 2; root++) PMPI_Bcast(root == rank ? out : in, count, MPI_INT, root, WORLD);
+  } else if (IS(call, "extension")) {
+    MPIX_Allreduce_init(out, in, count, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, requests);
+    MPI_Start(requests);
+    MPI_Wait(requests, MPI_STATUS_IGNORE);
+    return 1;
   } else if (IS(call, "alltoallv")) {
     int counts[2] = {rank * count, peer * count}, starts[2] = {0};
     MPI_Alltoallv(out, counts, starts, MPI_INT, in, counts, starts, MPI_INT, WORLD);
@@ -107,6 +118,12 @@ static void try_case(const char *kind, const char *call, int count) {
   int *device = allocate("device", size), *host = malloc(size);
   if (IS(call, "empty")) {
     MPI_Sendrecv(out, 0, MPI_INT, 1 - rank, 0, in, 0, MPI_INT, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+  } else if (IS(call, "alone")) {  // a halo exchange and a sum, with no other rank to take part
+    MPI_Sendrecv(out, count, MPI_INT, MPI_PROC_NULL, 0, in, count, MPI_INT, MPI_PROC_NULL, 0, WORLD,
+                 MPI_STATUS_IGNORE);
+    MPI_Allreduce(MPI_IN_PLACE, in, count, MPI_INT, MPI_SUM, MPI_COMM_SELF);
+  } else if (IS(call, "self")) {
+    MPI_Sendrecv(out, count, MPI_INT, rank, 0, in, count, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
   } else if (IS(call, "catch")) {
     signal(SIGSEGV, recover);
   } else if (IS(call, "touch")) {  // faults of the program's own, in that memory and elsewhere

@@ -92,10 +92,19 @@ static void look_at(const MpiBuffer *buffer) {
   pthread_once(&once, catch_faults);
 }
 
+static long number_in(const char *variable) { return atol(getenv(variable) ?: ""); }
+
+// PMIx tells no size, but it is enough that one rank ends.
+static bool has_other_ranks(void) {
+  return number_in("OMPI_COMM_WORLD_SIZE") > 1 || number_in("PMI_SIZE") > 1 || number_in("PMI_RANK") ||
+         number_in("PMIX_RANK");
+}
+
 void mpi_buffers_watch(void) {
   // With these, a network card or another process fills MPI's buffers, and the kernel does not see it.
   static const char *const devices[] = {"/dev/infiniband", "/dev/cxi0", "/dev/knem", "/dev/xpmem"};
   for (size_t i = 0; i < COUNT_OF(devices); i++) has_direct_access |= !access(devices[i], F_OK);
-  is_trusted = !strcmp(getenv("GPUPOOL_TRUST_MPI") ?: "", "1");
+  // A lone rank often has nothing to copy, and what it does copy faults and cannot hang.
+  is_trusted = number_in("GPUPOOL_TRUST_MPI") == 1 || !has_other_ranks();
   gpupool_mpi_watcher = look_at;
 }

@@ -48,17 +48,14 @@ static const BufferPlace *buffers_of(const char *spaced_name) {
 }
 
 bool mpi_call_named(const char *symbol, MpiCall *call) {
-  char name[64] = " ";
-  bool is_fortran = !strncmp(symbol, "mpi_", 4);
-  if ((!is_fortran && strncmp(symbol, "MPI_", 4)) || strlen(symbol) >= sizeof name) return false;
-  strcat(name, symbol + 4);
-  if (is_fortran) {
-    if (!cut_ending(name, "_f08_") && !cut_ending(name, "_")) return false;
-    call->counts = COUNT_BY_REFERENCE;
-  } else {
-    name[1] |= 'a' - 'A';  // the rest is in small letters already, but for Fortran's MPI_SEND
-    call->counts = cut_ending(name, "_c") ? COUNT_IS_LONG : COUNT_IS_INT;
-  }
+  char name[sizeof call->name] = " ";
+  symbol += *symbol == 'P';
+  if ((strncmp(symbol, "MPI_", 4) && strncmp(symbol, "MPIX_", 5)) || strlen(symbol) >= sizeof name)
+    return false;
+  strcpy(call->name, symbol);
+  strcat(name, strchr(symbol, '_') + 1);
+  name[1] |= 'a' - 'A';  // the rest is in small letters already, but for Fortran's MPI_SEND
+  call->has_long_counts = cut_ending(name, "_c");
   cut_ending(name, "_init");
   strcat(name, " ");
   if (name[1] == 'i') name[1] = ' ';

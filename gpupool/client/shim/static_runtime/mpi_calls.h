@@ -14,8 +14,9 @@ typedef struct {
 
 typedef struct {
   const BufferPlace *buffers;
-  enum { COUNT_IS_INT, COUNT_IS_LONG, COUNT_BY_REFERENCE } counts;
+  bool has_long_counts;
+  char name[64];  // without the P of PMPI_
 } MpiCall;
 
-// False unless the symbol is a call with buffers, in C's spelling or in Fortran's.
+// False unless the symbol is a call with buffers, of MPI's C interface.
 bool mpi_call_named(const char *symbol, MpiCall *call);

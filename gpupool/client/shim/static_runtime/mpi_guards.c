@@ -1,6 +1,6 @@
 // An MPI library's table of symbols is changed before anything is bound to it, so that its calls lead to
 // guards. Unlike la_symbind, that also catches code built with -fno-plt or -z now, on any glibc.
-// The PMPI_ names stay as they are, for profilers and backtraces.
+// Profilers and the bindings for Fortran come in by the PMPI_ names.
 #include "mpi_guards.h"
 
 #include <string.h>
@@ -23,7 +23,7 @@ typedef struct Guard {
   void (*enter)(void);
   void *target;
   MpiCall call;
-  char name[64];
+  size_t symbol;  // its number in the table
 } Guard;
 
 static const struct link_map *driver, *library_to_ask;
@@ -38,9 +38,7 @@ static uint64_t argument(const uint64_t *saved, int place) {
 static bool is_used(const MpiCall *call, BufferPlace buffer, const uint64_t *saved) {
   if (buffer.count < 0) return buffer.count == UNCOUNTED;
   uint64_t count = argument(saved, buffer.count);
-  return call->counts == COUNT_IS_LONG  ? count != 0
-         : call->counts == COUNT_IS_INT ? (int)count
-                                        : *(int *)count;
+  return call->has_long_counts ? count : (uint32_t)count;
 }
 
 __attribute__((used)) static void *show_buffers(const Guard *guard, const uint64_t *saved) {
@@ -49,8 +47,8 @@ __attribute__((used)) static void *show_buffers(const Guard *guard, const uint64
   for (int i = 0; watch && i < MOST_BUFFERS; i++) {
     BufferPlace buffer = guard->call.buffers[i];
     if (buffer.address || buffer.count)
-      watch(&(MpiBuffer){guard->name, argument(saved, buffer.address), is_used(&guard->call, buffer, saved),
-                         has_cuda_support});
+      watch(&(MpiBuffer){guard->call.name, argument(saved, buffer.address),
+                         is_used(&guard->call, buffer, saved), has_cuda_support});
   }
   return guard->target;
 }
@@ -88,24 +86,20 @@ static size_t write_guards(const ObjectFile *file, Guard *guards) {
                        enter_guard,
                        file->base + file->symbols[i].st_value,
                        call,
-                       ""};
-      strcpy(guard->name, name);
+                       i};
     }
     count++;
   }
   return count;
 }
 
-static void lead_to_guards(const ObjectFile *file, const Guard *guard) {
+static void lead_to_guards(const ObjectFile *file, const Guard *guards, size_t count) {
   uintptr_t start = (uintptr_t)file->loaded_symbols & -getpagesize();
   size_t size = (uintptr_t)(file->loaded_symbols + file->symbol_count) - start;
   int protection = object_file_protection(file, file->loaded_symbols);
   if (mprotect((void *)start, size, PROT_READ | PROT_WRITE)) return;
-  for (size_t i = 0; i < file->symbol_count; i++) {
-    const char *name = function_name(file, &file->symbols[i]);
-    if (name && !strcmp(name, guard->name))
-      file->loaded_symbols[i].st_value = (uintptr_t)guard++ - (uintptr_t)file->base;
-  }
+  for (const Guard *guard = guards; guard < guards + count; guard++)
+    file->loaded_symbols[guard->symbol].st_value = (uintptr_t)guard - (uintptr_t)file->base;
   mprotect((void *)start, size, protection);
 }
 
@@ -114,11 +108,11 @@ static void guard_library(const struct link_map *object, const ObjectFile *file)
   if (question) has_cuda_support = question, library_to_ask = object;
   size_t count = write_guards(file, NULL);
   if (!count) return;
-  size_t size = (count + 1) * sizeof(Guard);  // one with no name ends them
+  size_t size = count * sizeof(Guard);
   Guard *guards = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (guards == MAP_FAILED) return;
   write_guards(file, guards);
-  if (!mprotect(guards, size, PROT_READ | PROT_EXEC)) lead_to_guards(file, guards);
+  if (!mprotect(guards, size, PROT_READ | PROT_EXEC)) lead_to_guards(file, guards, count);
 }
 
 void mpi_guards_open(const struct link_map *object) {
