@@ -10,7 +10,7 @@ from gpupool.errors import PoolError
 
 INFINIBAND = 32  # ARPHRD_INFINIBAND, as in /sys/class/net/NAME/type
 _GET_FLAGS, _GET_ADDRESS, _GET_HARDWARE = 0x8913, 0x8915, 0x8927  # netdevice(7)
-_IS_UP = 1
+_IS_UP, _HAS_LINK = 0x1, 0x40
 _LONGEST_NAME = 15
 _GLOBAL_SCOPE = "00"
 
@@ -66,4 +66,9 @@ def data_address(interface: str) -> str:
 
 
 def infiniband_addresses() -> list[str]:
-    return [address for name, address in _addresses().items() if _number(name, _GET_HARDWARE) == INFINIBAND]
+    """Those with a link first: a card's second port often has an address and no cable."""
+    addresses = _addresses()
+    names = (name for name in addresses if _number(name, _GET_HARDWARE) == INFINIBAND)
+    return [
+        addresses[name] for name in sorted(names, key=lambda name: not _number(name, _GET_FLAGS) & _HAS_LINK)
+    ]

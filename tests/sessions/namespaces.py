@@ -60,10 +60,16 @@ class Namespace:
         for end, machine in enumerate((self, other), 1):
             machine.ip(f"address add {network}.{end}/24 dev {cable}", f"link set {cable} up")
 
-    def add_infiniband(self, name, address):
-        """The kernel reports its type as InfiniBand. A cable has to carry what is sent to it."""
+    @contextmanager
+    def plugged_in(self, name):
+        """A tunnel has a link only while it is open."""
         with self.entered(), Path("/dev/net/tun").open("r+b", buffering=0) as tunnel:
             fcntl.ioctl(tunnel, TUNSETIFF, struct.pack("16sH22x", name.encode(), IFF_TUN))
+            yield tunnel
+
+    def add_infiniband(self, name, address):
+        """The kernel reports its type as InfiniBand. A cable has to carry what is sent to it."""
+        with self.plugged_in(name) as tunnel:
             fcntl.ioctl(tunnel, TUNSETLINK, ARPHRD_INFINIBAND)
             fcntl.ioctl(tunnel, TUNSETPERSIST, 1)
         self.ip(f"address add {address}/32 dev {name}", f"link set {name} up")

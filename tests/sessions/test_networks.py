@@ -17,6 +17,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from gpupool_agent.interfaces import infiniband_addresses
 from tests.agent.harness import AGENT, Node, Server
 from tests.sessions.namespaces import Namespace
 from tests.sessions.runs import Run
@@ -150,6 +151,14 @@ def test_an_agent_does_not_start_with_an_interface_that_it_lacks(site):
     complaint = agent.communicate()[1]
     assert "'ib1' is not an interface of this machine" in complaint
     assert f"ib0 ({INFINIBAND_ADDRESS})" in complaint
+
+
+def test_an_infiniband_port_with_a_link_comes_before_one_without():
+    with closing(Namespace()) as machine, machine.entered():
+        machine.add_infiniband("ib0", f"{FABRIC}.1")
+        machine.add_infiniband("ib1", f"{FABRIC}.2")
+        with machine.plugged_in("ib1"):
+            wait_until(lambda: infiniband_addresses() == [f"{FABRIC}.2", f"{FABRIC}.1"], "ib1 to come first")
 
 
 class Laptop(Home):
