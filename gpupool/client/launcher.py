@@ -20,6 +20,7 @@ from gpupool.client.monitoring.server import MonitorServer
 from gpupool.client.needs import needs_of
 from gpupool.client.orders import watch_for_a_kill
 from gpupool.client.placing import Interrupted, Placing
+from gpupool.client.ranks import TAKEN
 from gpupool.client.session import Session
 from gpupool.client.unreported import report_kept_ends
 from gpupool.errors import WRAPPER_FAILURE
@@ -73,6 +74,8 @@ def _as_named_in_pool(place: str, own_node: str | None) -> str:
 
 def ask(options: RunOptions, path: str | None = None, **more: object) -> tuple[Placing, Placement]:
     """Starts the session, with its GPUs unless it is lazy. `more` are further fields of the request."""
+    if options.rank:  # a job that only a hint names leaves no other mark for the runs within it
+        os.environ.setdefault(TAKEN, options.rank.job)
     pool = signed_in_pool()
     report_kept_ends(pool)
     own_socket, identity = find_own_agent() or (None, None)

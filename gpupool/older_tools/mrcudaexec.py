@@ -1,5 +1,6 @@
 """`mrcudaexec`: `gpupool run`, with mrCUDA's options."""
 
+import os
 import signal
 import sys
 from contextlib import closing
@@ -11,6 +12,7 @@ from gpupool.cli.output import complain
 from gpupool.cli.run import end_as, run_options, run_parser
 from gpupool.cli.wishes import Parser
 from gpupool.client import launcher
+from gpupool.client.ranks import launcher_rank
 from gpupool.enclosing_session import leave_enclosing_session
 from gpupool.errors import WRAPPER_FAILURE, PoolError
 from gpupool.older_tools import rcuda
@@ -66,7 +68,8 @@ def read_arguments(arguments: list[str]) -> tuple[launcher.RunOptions, Path | No
     options = run_options(parser, given, command, places, infiniband)
     thresholds = (options.switch_threshold if each.threshold is None else each.threshold for each in servers)
     # The ranks of a job are all given the same path, and may share a machine.
-    suffix = f".{options.rank.number}" if options.rank and options.rank.size > 1 else ""
+    rank = options.rank or launcher_rank(os.environ)
+    suffix = f".{rank.number}" if rank else ""
     sock_path = Path(given.sock_path + suffix) if given.sock_path else None
     return replace(options, thresholds=tuple(thresholds)), sock_path
 

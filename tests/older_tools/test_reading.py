@@ -174,7 +174,8 @@ def test_a_batch_of_zero_is_the_largest_and_without_a_hint_there_is_no_limit(sav
 def test_a_launchers_ranks_are_a_job_unless_told_otherwise(environment, saved):
     environment |= MPIRUN
     assert run().rank == mrcudaexec().rank == Rank("ompi 77", 1, 4)
-    assert read_arguments(["--sock-path", "move", "program"])[1].name == "move.1"
+    for options in ([], ["--alone"], ["--lazy"]):
+        assert read_arguments([*options, "--sock-path", "move", "program"])[1].name == "move.1"
     assert run("--alone").rank is None
     saved("hint", "mpi=0")
     assert run().rank is None

@@ -11,7 +11,7 @@ import pytest
 
 from gpupool.wire.ring import usage_of
 from tests.sessions.runs import Run
-from tests.support.pool import wait_until
+from tests.support.pool import GPUPOOL, wait_until
 
 MRCUDAEXEC = [sys.executable, "-m", "gpupool.older_tools.mrcudaexec"]
 
@@ -77,6 +77,15 @@ def test_under_mpirun_the_ranks_are_one_job_and_each_has_a_socket(pool, tmp_path
     assert sorted(session["vgpus"][0]["local"] for session in pool.sessions()) == [False, True]
     (tmp_path / "over").touch()
     assert launcher.wait() == 0
+
+
+def test_a_run_within_a_hinted_rank_is_not_that_rank_again(pool, tmp_path):
+    (tmp_path / "hint").write_text("mpi=4")
+    shared = {"ASSEMBLY_HINT": str(tmp_path / "hint"), "PMI_SIZE": "2"}
+    commands = ([*GPUPOOL, "run", "--timeout", "10s", "true"], ["true"])
+    ranks = [pool.start("run", *each, env=shared | {"PMI_RANK": str(n)}) for n, each in enumerate(commands)]
+    assert [(rank.communicate()[1], rank.returncode) for rank in ranks] == [("", 0)] * 2
+    assert [bool(session["job"]) for session in pool.sessions(all=True)[-3:]] == [True, True, False]
 
 
 def test_rcudas_variables_choose_the_gpus(pool):
