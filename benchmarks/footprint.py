@@ -20,6 +20,11 @@ def _ring_mib(pid: int) -> float:
     return sum(each.rss for each in psutil.Process(pid).memory_maps() if each.path.startswith(RING)) / 2**20
 
 
+def mib_without_rings(pid: int) -> float:
+    """A ring has a fixed size, but its pages count as resident only as they come into use."""
+    return _mib(pid, "VmRSS") - _ring_mib(pid)
+
+
 def _ties(process: psutil.Process) -> set[object]:
     """Its rings and connections, named so that the process at the other end names them alike."""
     maps = Path(f"/proc/{process.pid}/maps").read_text().splitlines()
@@ -62,6 +67,5 @@ def footprint(pid: int) -> dict[str, float]:
 
 
 def footprint_without_rings(pid: int) -> dict[str, float]:
-    """A ring has a fixed size, but its pages count as resident only as they come into use."""
     roles = {"program": [pid], **_servants(psutil.Process(pid))}
-    return {role: sum(_mib(each, "VmRSS") - _ring_mib(each) for each in pids) for role, pids in roles.items()}
+    return {role: sum(map(mib_without_rings, pids)) for role, pids in roles.items()}

@@ -21,7 +21,7 @@ import pynvml
 if not __package__:
     sys.path[0] = str(Path(__file__).parent.parent)
 
-from benchmarks.footprint import _mib, _ring_mib
+from benchmarks.footprint import mib_without_rings
 from benchmarks.moves.program import Failed
 from benchmarks.moves.watching import follow
 from benchmarks.pool import GPUPOOL, WAYS, running_pool
@@ -108,7 +108,7 @@ def take_sample(job: Job, moves: int) -> Sample:
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
             if role := role_of(process.cmdline()):
-                mib[role] += _mib(process.pid, "VmRSS") - _ring_mib(process.pid)
+                mib[role] += mib_without_rings(process.pid)
                 descriptors += process.num_fds()
     if has_gpu():
         pynvml.nvmlInit()
