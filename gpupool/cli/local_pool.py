@@ -1,5 +1,6 @@
 """A whole pool on this machine: a server and some agents, all on loopback."""
 
+import os
 import signal
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,6 +22,8 @@ from gpupool_agent.nvml import has_gpu
 
 LOOPBACK = "127.0.0.1"
 RETRY_SECONDS = 1
+# With these it would join the site's own pool, or send browsers there.
+_OF_A_SITES_SERVER = ("GPUPOOL_DATABASE_URL", "GPUPOOL_REDIS_URL", "GPUPOOL_PUBLIC_URL", "GPUPOOL_OIDC_")
 
 
 def node_names(count: int) -> list[str]:
@@ -100,7 +103,8 @@ class LocalPool:
 
     def _start_server(self, port: int, options: list[str]) -> ServerReady:
         options = ["--agent-port", "0", *options]
-        self._server = start_server(LOOPBACK, port, options, self._log("server"), GPUPOOL_PUBLIC_URL="")
+        unset = {name: "" for name in os.environ if name.startswith(_OF_A_SITES_SERVER)}
+        self._server = start_server(LOOPBACK, port, options, self._log("server"), **unset)
         if line := self._server.ready_line():
             return msgspec.json.decode(line, type=ServerReady)
         raise self._server.failure()

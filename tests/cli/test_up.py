@@ -36,7 +36,14 @@ def test_it_can_be_killed_and_started_again_and_gives_back_the_former_sign_in(ho
         first.up.kill()
         wait_until(lambda: not first.processes(), "its children to follow it")
 
-    with Pool(home.home, nodes=1) as second:
+    # The settings of a site's server, whose pool is not this one.
+    site = {
+        "GPUPOOL_DATABASE_URL": f"postgresql:///site?host={home.home}",
+        "GPUPOOL_REDIS_URL": f"unix://{home.home}/redis.sock",
+        "GPUPOOL_PUBLIC_URL": "https://pool.example.org",
+        "GPUPOOL_OIDC_ISSUER": "https://id.example.org",
+    }
+    with Pool(home.home, nodes=1, env=site) as second:
         assert [gpu["id"] for gpu in second.gpus() if gpu["state"] != "offline"] == ["node1:0"]
         second.up.send_signal(signal.SIGINT)
         assert second.up.wait() == 0
