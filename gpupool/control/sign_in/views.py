@@ -42,6 +42,7 @@ def go_to_provider(request: HttpRequest) -> HttpResponse:
         raise Http404
     from gpupool.control.sign_in.provider_views import Departure  # its package is optional
 
+    request.session.clear_expired()  # each visit stores one, even a stranger's
     try:
         return cast(HttpResponse, Departure(provider).get(request))
     except PoolError as error:

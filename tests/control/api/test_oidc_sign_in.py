@@ -5,7 +5,9 @@ from contextlib import closing
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
 from django.test import Client
+from django.utils import timezone
 
 from tests.control.api.harness import PASSWORD, Caller, ok
 from tests.control.api.site_sign_in import PUBLIC_URL, configure, last_entry
@@ -69,6 +71,13 @@ def test_the_role_follows_the_groups(provider, client, me, way_back):
 @pytest.mark.parametrize(("asked", "reached"), [("/?open=people", "/?open=people"), ("//other.test/", "/")])
 def test_next_stays_on_this_server(client, way_back, asked, reached):
     assert client.get(way_back(query={"next": asked}))["Location"] == reached
+
+
+def test_sign_ins_that_were_never_finished_do_not_pile_up(client):
+    Client().get("/sign-in/oidc")
+    assert Session.objects.update(expire_date=timezone.now()) == 1
+    client.get("/sign-in/oidc")
+    assert Session.objects.get().pk == client.session.session_key
 
 
 def test_an_account_follows_its_subject(provider, client, me, way_back):
