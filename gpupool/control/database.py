@@ -1,6 +1,7 @@
 """Reaches the database from the server's loop."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,7 +9,11 @@ from functools import partial
 from typing import ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
-from django.db import Error, connection
+from django.db import Error, OperationalError, connection
+
+from gpupool.control.failures import Unavailable
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -56,11 +61,19 @@ def one_moment() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
 def _run(work: Callable[[], T]) -> T:
     if is_shared():
         connection.close_if_hung_up()  # type: ignore[attr-defined]
     try:
         return work()
-    except Error:
+    except Error as error:
         connection.close()  # it may be the connection that is at fault
+        if is_shared() and isinstance(error, OperationalError):
+            # Clients try again after this, where any other failure would end a run that is queued.
+            log.warning("cannot use PostgreSQL (%s)", one_line(error))
+            raise Unavailable("the pool's database does not answer. Try again in a moment.") from error
         raise

@@ -188,8 +188,11 @@ def test_redis_restarts(cluster, carries_on, redis):
 
 
 def test_postgresql_restarts(cluster, running, postgres):
+    session = running.session["id"]
     postgres.stop()
     assert cluster.health() == "no database answers"
+    with pytest.raises(PoolUnreachable, match="database does not answer"):  # which a queued run sits out
+        cluster.web.api.tell(f"sessions/{session}/placement", api.PlacementRequest())
     running.pass_checkpoint()
     postgres.start()
     cluster.await_nodes()
