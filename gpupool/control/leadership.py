@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from django.db import Error, connection
 
+from gpupool.control.database import one_line
 from gpupool.control.failures import Unavailable
 from gpupool.control.postgresql.locks import CONTROLLING
 
@@ -37,7 +38,7 @@ class Leadership:
                     return term
                 why = "another controller holds the lock"
             except Error as error:
-                why = f"PostgreSQL cannot be reached ({' '.join(str(error).split())})"
+                why = f"PostgreSQL cannot be reached ({one_line(error)})"
             if why != complaint:
                 log.warning("standing by: %s", complaint := why)
             await asyncio.sleep(ASK_SECONDS)
@@ -61,7 +62,8 @@ class Leadership:
         try:
             if not _ask(f"SELECT pg_try_advisory_lock({CONTROLLING})"):
                 return None
-            _ask(f"SELECT set_config('idle_session_timeout', '{SILENT_SECONDS}s', false)")
+            for limit in ("idle_session_timeout", "idle_in_transaction_session_timeout"):
+                _ask(f"SELECT set_config('{limit}', '{SILENT_SECONDS}s', false)")
             self._holder = connection.connection
             return int(_ask("SELECT txid_current()"))
         except Error:

@@ -44,7 +44,8 @@ class _Operations(operations.DatabaseOperations):
 class DatabaseWrapper(base.DatabaseWrapper):
     ops_class = _Operations
     # No query looks into JSON, and jsonb would reorder its keys, respell its numbers and refuse a NUL.
-    data_types = base.DatabaseWrapper.data_types | {"JSONField": "text"}
+    # SQLite holds no text to its column's length, so a pool that comes from there may have longer ones.
+    data_types = base.DatabaseWrapper.data_types | {"JSONField": "text", "CharField": "varchar"}
 
     def get_connection_params(self) -> dict[str, Any]:
         return _USUAL_OPTIONS | super().get_connection_params()
