@@ -23,9 +23,9 @@ log = logging.getLogger(__name__)
 _FAREWELL_SECONDS = 1.0  # for the calls that are under way when a process stops
 
 
-async def serve_web(listener: socket.socket) -> None:
+async def serve_web(listener: socket.socket, bus_key: str) -> None:
     tune_the_interpreter()
-    async with aclosing(Bus()) as bus:
+    async with aclosing(Bus(bus_key)) as bus:
         caller, mirror = Caller(bus), Mirror()
         calls.carry_by(caller.call)
         lifespan.install_feed(mirror)
@@ -38,20 +38,20 @@ async def serve_web(listener: socket.socket) -> None:
                 await HttpServer(release_long_polls, None).serve([listener])
 
 
-async def serve_agents(agents: AgentsPort) -> None:
+async def serve_agents(agents: AgentsPort, bus_key: str) -> None:
     """Until it is stopped, or has lost the lock. It is then started afresh, with nothing in memory."""
     tune_the_interpreter()
     stopping = asyncio.Event()
     for stop in STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(stop, stopping.set)
     with kept_connections(), suppress(Unavailable):
-        await first_to_end(stopping.wait(), _lead(agents))
+        await first_to_end(stopping.wait(), _lead(agents, bus_key))
 
 
-async def _lead(agents: AgentsPort) -> None:
+async def _lead(agents: AgentsPort, bus_key: str) -> None:
     leadership = Leadership()
     term = await leadership.acquire()
-    async with aclosing(Bus()) as bus, controlling(agents, leadership.write) as controller:
+    async with aclosing(Bus(bus_key)) as bus, controlling(agents, leadership.write) as controller:
         log.info("this controller leads the pool, and listens on port %d", controller.link.port)
         answerer = Answerer(bus, term)
         try:

@@ -12,7 +12,9 @@ SECRET_KEY = "secret-key"
 CONTROLLER_KEY = "controller-key"
 JOIN_TOKEN = "join-token"
 SERVER_URL = "server-url"
-NAMES = (SECRET_KEY, CONTROLLER_KEY, JOIN_TOKEN, SERVER_URL)
+BUS_KEY = "bus-key"
+# Not the bus's key, or a restored copy on the same Redis would answer the original's calls.
+BACKED_UP = (SECRET_KEY, CONTROLLER_KEY, JOIN_TOKEN, SERVER_URL)
 
 
 def read(name: str) -> str | None:

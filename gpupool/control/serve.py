@@ -12,7 +12,7 @@ from functools import partial
 from gpupool.control import state_files
 from gpupool.control.listening import find_address, http_socket, url_of
 from gpupool.control.startup import prepare_database, set_up_django
-from gpupool.control.store_settings import database_url, redis_url
+from gpupool.control.store_settings import check_redis_options, database_url, redis_url
 from gpupool.errors import PoolError
 
 
@@ -52,11 +52,12 @@ def _serve(options: argparse.Namespace) -> None:
             asyncio.run(server.serve_alone(listener, agents, ready))
             return
 
-        from gpupool.control import cluster
+        from gpupool.control import accounts, cluster, kept_values
 
-        parts = [partial(cluster.serve_web, listener)] * options.workers if listener else []
+        bus_key = kept_values.read_or_make(kept_values.BUS_KEY, accounts.new_secret)
+        parts = [partial(cluster.serve_web, listener, bus_key)] * options.workers if listener else []
         if options.role != "web":
-            parts.append(partial(cluster.serve_agents, agents))
+            parts.append(partial(cluster.serve_agents, agents, bus_key))
         supervisor.supervise(parts, ready)
 
 
@@ -64,6 +65,8 @@ def _require_stores(options: argparse.Namespace) -> None:
     has_postgresql, has_redis = database_url() is not None, redis_url() is not None
     if has_postgresql != has_redis:
         raise PoolError("GPUPOOL_DATABASE_URL and GPUPOOL_REDIS_URL go together. Set both, or neither.")
+    if has_redis:
+        check_redis_options()
     if not has_postgresql and (options.role != "all" or options.workers > 1):
         raise PoolError(
             "on SQLite the server is one process. For --role or --workers, "

@@ -13,6 +13,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, OperationalError, connection
 
 from gpupool.control import state_files
+from gpupool.control.database import one_line
 from gpupool.control.postgresql.locks import MIGRATING
 from gpupool.control.store_settings import database_url
 from gpupool.errors import PoolError
@@ -37,7 +38,8 @@ def prepare_database(wait: bool = False) -> None:
     from gpupool.control import accounts, kept_values
 
     if wait:
-        await_postgresql()
+        with explained_failures():
+            await_postgresql()
     with setting_up():
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         accounts.admin()
@@ -53,7 +55,7 @@ def await_postgresql() -> None:
             return
         except OperationalError as error:
             if is_first:
-                log.warning("waiting for PostgreSQL (%s)", _one_line(error))
+                log.warning("waiting for PostgreSQL (%s)", one_line(error))
             is_first = False
             time.sleep(0.5)
 
@@ -72,7 +74,7 @@ def explained_failures() -> Iterator[None]:
     except DatabaseError as error:
         if database_url():
             raise PoolError(
-                f"cannot use PostgreSQL ({_one_line(error)}). Check that it runs, and GPUPOOL_DATABASE_URL."
+                f"cannot use PostgreSQL ({one_line(error)}). Check that it runs, and GPUPOOL_DATABASE_URL."
             ) from None
         raise PoolError(
             f"cannot use the database {state_files.database()} ({error}). "
@@ -84,6 +86,11 @@ def explained_failures() -> Iterator[None]:
 def _migrating_postgresql() -> Iterator[None]:
     try:
         with connection.cursor() as cursor:
+            if (encoding := connection.connection.info.parameter_status("server_encoding")) != "UTF8":
+                raise PoolError(
+                    f"PostgreSQL's database is in {encoding}, and users' text needs UTF-8. "
+                    "Make one with `createdb --encoding UTF8 --template template0`."
+                )
             cursor.execute(f"SET lock_timeout = 0; SELECT pg_advisory_lock({MIGRATING})")
         yield
     finally:
@@ -92,7 +99,3 @@ def _migrating_postgresql() -> Iterator[None]:
 
 def _new_secret_key() -> str:
     return secrets.token_urlsafe(48)
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())

@@ -19,6 +19,17 @@ def redis_url() -> str | None:
     return _url("GPUPOOL_REDIS_URL", "redis://:PASSWORD@HOST", "redis", "rediss", "unix")
 
 
+def check_redis_options() -> None:
+    """Otherwise each worker would fail on them, and be started again for ever."""
+    from redis.asyncio import ConnectionPool
+
+    try:
+        # This does not connect.
+        ConnectionPool.from_url(str(redis_url())).make_connection()  # type: ignore[no-untyped-call]
+    except (TypeError, ValueError) as error:
+        raise PoolError(f"GPUPOOL_REDIS_URL has a wrong option ({error}). Correct it.") from None
+
+
 def database() -> dict[str, Any]:
     if (url := database_url()) is None:
         return {

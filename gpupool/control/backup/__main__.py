@@ -31,6 +31,8 @@ def _write(file: Path) -> str:
 
 
 def _restore(file: Path, may_replace: bool) -> str:
+    if not file.is_file():
+        raise PoolError(f"there is no file {file}. Name one that `gpupool backup` wrote.")
     set_up_django()
     from gpupool.control.backup.restoring import restore_backup
 

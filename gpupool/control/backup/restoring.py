@@ -20,7 +20,7 @@ from django.db.models import DateTimeField, Model
 
 from gpupool.control import kept_values, state_files
 from gpupool.control.backup.contents import FORMAT, MANIFEST, Manifest, Table, entry_of, models_after, unknown
-from gpupool.control.database import is_shared
+from gpupool.control.database import is_shared, one_line
 from gpupool.control.startup import prepare_database, setting_up
 from gpupool.errors import PoolError
 
@@ -106,7 +106,7 @@ def _new_postgresql(may_replace: bool, values: dict[str, str]) -> Iterator[None]
 
 
 def _keep(values: dict[str, str]) -> None:
-    for name in kept_values.NAMES:
+    for name in kept_values.BACKED_UP:
         if name in values:
             kept_values.write(name, values[name])
 
@@ -130,7 +130,7 @@ def _load(archive: ZipFile, manifest: Manifest) -> None:
             if is_shared():
                 cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
     except (DataError, IntegrityError) as error:
-        raise ValueError(" ".join(str(error).split())) from None
+        raise ValueError(one_line(error)) from None
     MigrationExecutor(connection).migrate(graph.leaf_nodes())
 
 

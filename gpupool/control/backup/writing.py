@@ -5,7 +5,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
-from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import msgspec
 from django.db import connection
@@ -24,7 +24,7 @@ _ROWS_IN_A_QUERY = 1000
 
 def write_backup(path: Path) -> int:
     """Returns how many rows it holds. An earlier backup there is replaced only by a whole one."""
-    if path.exists() and not (path.is_file() and (is_zipfile(path) or not path.stat().st_size)):
+    if path.exists() and not (path.is_file() and (_is_backup(path) or not path.stat().st_size)):
         raise PoolError(f"{path} exists, and is not a backup. Name another file.")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
@@ -40,6 +40,14 @@ def write_backup(path: Path) -> int:
     return sum(table.rows for table in manifest.tables.values())
 
 
+def _is_backup(path: Path) -> bool:
+    try:
+        with ZipFile(path) as archive:
+            return {MANIFEST, entry_of("control_session")} <= set(archive.namelist())
+    except BadZipFile:
+        return False
+
+
 def _write_all(file: IO[bytes]) -> Manifest:
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive, one_moment():
         loader = MigrationLoader(connection)
@@ -47,7 +55,7 @@ def _write_all(file: IO[bytes]) -> Manifest:
             raise PoolError("the database holds no pool. Give the server's GPUPOOL_HOME or URL.")
         if unknown(applied, loader):
             raise PoolError("a later gpupool has used this database. Back it up with that one.")
-        values = {name: text for name in kept_values.NAMES if (text := kept_values.read(name))}
+        values = {name: text for name in kept_values.BACKED_UP if (text := kept_values.read(name))}
         tables = {name: _write(archive, name, model) for name, model in models_after(applied, loader).items()}
         manifest = Manifest(FORMAT, version("gpupool"), timezone.now(), applied, values, tables)
         archive.writestr(MANIFEST, msgspec.json.encode(manifest))

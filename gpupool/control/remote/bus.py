@@ -57,14 +57,14 @@ _decoder: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(Message)
 
 
 class Bus:
-    def __init__(self) -> None:
+    def __init__(self, key: str) -> None:
         url = str(settings.REDIS_URL)
         patience = {"socket_connect_timeout": SILENT_SECONDS, "socket_timeout": SILENT_SECONDS}
         connections = BlockingConnectionPool.from_url(url, max_connections=_CONNECTIONS, **patience)
         self._redis = Redis.from_pool(connections)
-        self._cipher = AESGCM(_derived("the bus's key"))
+        self._cipher = AESGCM(_derived(key, "the cipher"))
         # Channels are shared by all of a Redis's databases.
-        self._prefix = f"gpupool:{_derived('the bus').hex()[:16]}:"
+        self._prefix = f"gpupool:{_derived(key, 'the channels').hex()[:16]}:"
         self._complaint = ""
 
     async def send(self, channel: str, message: Message) -> bool:
@@ -109,5 +109,5 @@ class Bus:
             on_message(message)
 
 
-def _derived(purpose: str) -> bytes:
-    return salted_hmac(purpose, "", algorithm="sha256").digest()
+def _derived(key: str, purpose: str) -> bytes:
+    return salted_hmac(purpose, "", key, algorithm="sha256").digest()

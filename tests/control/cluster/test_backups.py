@@ -6,7 +6,7 @@ import stat
 import subprocess
 import sys
 import zipfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -116,6 +116,19 @@ def test_a_pool_goes_to_postgresql_and_back_whole(original, stores, tmp_path):
     assert tables_of(tmp_path / "second") == tables_of(original.backup)
 
 
+def test_two_pools_from_one_backup_keep_apart_on_one_redis(original, stores, postgres, tmp_path):
+    with ExitStack() as stack:
+        servers = {}
+        for name in ("real", "drill"):
+            own = stores | {"GPUPOOL_DATABASE_URL": new_database(postgres.url)}
+            done(gpupool(tmp_path / name, "restore", original.backup, **own))
+            servers[name] = stack.enter_context(closing(Server(tmp_path / name, **own)))
+        for name, server in reversed(servers.items()):
+            server.api.tell("nodes/node1/labels", api.LabelChange(add=[name]))
+        for name, server in servers.items():
+            assert [gpu.labels for gpu in server.api.get("gpus", list[api.GpuView])] == [[name]]
+
+
 def test_a_backup_that_is_damaged_or_too_new_changes_nothing(original, tmp_path):
     def from_the_future(entries):
         manifest = json.loads(entries["manifest.json"])
@@ -134,13 +147,16 @@ def test_a_backup_that_is_damaged_or_too_new_changes_nothing(original, tmp_path)
     ):
         assert cause in complaint(gpupool(original.home, "restore", "--replace", file))
     assert "--replace" in complaint(gpupool(original.home, "restore", original.backup))
-    assert "is not a backup" in complaint(gpupool(original.home, "backup", original.home / "pool.sqlite3"))
+    other_zip = changed(original.backup, tmp_path / "results.zip", lambda all: all.pop("manifest.json"))
+    for file in (original.home / "pool.sqlite3", other_zip):
+        assert "is not a backup" in complaint(gpupool(original.home, "backup", file))
     done(gpupool(original.home, "backup", tmp_path / "after"))
     assert tables_of(tmp_path / "after") == tables_of(tmp_path / "before")
 
 
-def test_there_is_no_backup_of_no_pool(tmp_path):
+def test_a_missing_pool_or_backup_is_named_and_nothing_is_made(tmp_path):
     assert "there is no" in complaint(gpupool(tmp_path / "home", "backup", tmp_path / "file"))
+    assert "there is no" in complaint(gpupool(tmp_path / "home", "restore", tmp_path / "file"))
     assert list(tmp_path.iterdir()) == []
 
 
