@@ -1,6 +1,7 @@
 """Links each stand-in machine to the controller as its agent would, all from one event loop."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,8 +12,6 @@ import zmq
 from benchmarks.panel.machines import Machine
 from gpupool.wire.api import JoinReply
 from gpupool.wire.nodes import REPORT_SECONDS, FromAgent, ToAgent
-
-_TURNS = 50  # in a second, each of which sends its share of the reports
 
 _decoder = msgspec.json.Decoder[ToAgent](ToAgent)
 
@@ -31,11 +30,12 @@ class Agents:
         for machine, link in self._links.items():
             loop.add_reader(link.FD, self._listen, machine)
         try:
-            while True:
-                for turn in range(_TURNS):
-                    for machine in machines[turn::_TURNS]:
-                        self.report(machine)
-                    await asyncio.sleep(-time.monotonic() % (REPORT_SECONDS / _TURNS))
+            due = time.monotonic()
+            for machine in itertools.cycle(machines):
+                self.report(machine)
+                # Each at its own moment. After a hitch they catch up, but by no more than one report each.
+                due = max(due + REPORT_SECONDS / len(machines), time.monotonic() - REPORT_SECONDS)
+                await asyncio.sleep(due - time.monotonic())
         finally:
             for link in self._links.values():
                 loop.remove_reader(link.FD)

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from benchmarks.panel.centre import SCARCE, Host
@@ -29,6 +29,7 @@ class Churn:
         hosts: list[Host],
         jobs: Mapping[str, Job],
         wrappers: Wrappers,
+        on_start: Callable[[str], None],
     ) -> None:
         self.is_on = False
         self._users = users
@@ -36,6 +37,7 @@ class Churn:
         self._passing = {session: job for session, job in jobs.items() if job.fate == "passing"}
         self._usual_count = len(self._passing)
         self._wrappers = wrappers
+        self._on_start = on_start
         self._dice = random.Random(4)
 
     async def run(self) -> None:
@@ -66,6 +68,7 @@ class Churn:
         placement = await asyncio.to_thread(self._users[job.user].post, "sessions", request, api.Placement)
         job.host = next((each for each in self._hosts if each.name == placement.leases[0].node), None)
         self._passing[placement.id] = job
+        self._on_start(placement.id)
 
     async def _move(self) -> None:
         """The youngest that is remote, to another node that is not its home."""

@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import msgspec
 
-from benchmarks.panel.messages import Command, Ready, SetChurn, SetLoad
+from benchmarks.panel.messages import Command, Plan, Ready, SetChurn, SetLoad
 from benchmarks.scheduling.crowd import GPUS_OF_A_NODE, NODES
 from gpupool.wire.api import SignInLink
 from gpupool.wire.http import ControlPlane
@@ -23,10 +23,19 @@ SESSIONS = 2000
 _REPOSITORY = Path(__file__).parents[2]
 
 
+class Stores(NamedTuple):
+    """For a server with web workers."""
+
+    database: str  # the URL of an empty one
+    redis: str
+    workers: int
+
+
 class Crowd:
     def __init__(self, ready: Ready, stand_ins_pid: int, commands: IO[bytes]) -> None:
         self.url = ready.url
         self.api = ControlPlane(ready.url, ready.token)  # admin's
+        self.users = {name: ControlPlane(ready.url, token) for name, token in ready.tokens.items()}
         self.server_pid = ready.server_pid
         self.stand_ins_pid = stand_ins_pid
         self.lasting = ready.lasting  # running sessions that the churn neither ends nor moves
@@ -48,11 +57,20 @@ class Crowd:
 
 @contextmanager
 def crowded_pool(
-    nodes: int = NODES, gpus_each: int = GPUS_OF_A_NODE, sessions: int = SESSIONS, *, churn: bool = True
+    nodes: int = NODES,
+    gpus_each: int = GPUS_OF_A_NODE,
+    sessions: int = SESSIONS,
+    *,
+    churn: bool = True,
+    polls: bool = False,
+    stores: Stores | None = None,
 ) -> Iterator[Crowd]:
     """Yields once every node that is to be online is. The server's log goes to stderr."""
-    command = [sys.executable, "-m", "benchmarks.panel.stand_ins", *map(str, (nodes, gpus_each, sessions))]
+    plan = Plan(nodes, gpus_each, sessions, polls, stores.workers if stores else 1)
+    command = [sys.executable, "-m", "benchmarks.panel.stand_ins", msgspec.json.encode(plan).decode()]
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GPUPOOL_")}
+    if stores:
+        inherited |= {"GPUPOOL_DATABASE_URL": stores.database, "GPUPOOL_REDIS_URL": stores.redis}
     with (
         tempfile.TemporaryDirectory() as home,
         # When its stdin closes, it stops the server and ends. So Ctrl-C need not reach either.

@@ -3,11 +3,20 @@
 from msgspec import Struct
 
 
+class Plan(Struct):
+    nodes: int
+    gpus_each: int
+    sessions: int
+    polls: bool
+    workers: int
+
+
 class Ready(Struct):
     url: str
     token: str  # admin's
     server_pid: int
     lasting: list[str]
+    tokens: dict[str, str]  # by user
 
 
 class SetLoad(Struct, tag=True):
