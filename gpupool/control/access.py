@@ -3,6 +3,7 @@
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
+from gpupool.control import lookups
 from gpupool.control.failures import Forbidden, NotFound
 from gpupool.control.ledger.sessions import has_ended
 from gpupool.control.models import Move, Session
@@ -49,9 +50,12 @@ def visible_sessions(user: User, *, ended_too: bool) -> QuerySet[Session]:
 
 def find_session(user: User, reference: str) -> Session:
     """By its id, or else by the name of one of the user's own that is live."""
+    for named_by_id in lookups.sessions([reference]):
+        if named_by_id.state != Session.State.GRANTING and (
+            sees_everything(user) or named_by_id.user == user
+        ):
+            return named_by_id
     visible = visible_sessions(user, ended_too=True)
-    if session := visible.filter(id=reference).first():
-        return session
     # A job goes by the id of its rank 0, which may be yet to come.
     if session := visible.filter(gang=reference).first():
         return session

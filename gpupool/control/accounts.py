@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
@@ -14,6 +14,7 @@ from django.utils import timezone
 from gpupool.control import kept_values
 from gpupool.control.failures import BadRequest
 from gpupool.control.models import ApiToken, NodeToken, Session, SignInLink
+from gpupool.control.prepared import prepared
 
 ADMIN = "admin"
 LINK_LIFETIME = timedelta(hours=1)
@@ -59,13 +60,16 @@ def check_token_name(name: str) -> None:
 
 
 def accepted_token(secret: str) -> ApiToken | None:
-    tokens = standing_tokens().filter(digest=digest_of(secret), user__is_active=True)
-    token = (
-        tokens.exclude(expires_at__lte=timezone.now()).select_related("user__viewer", "allocation").first()
-    )
+    token = next(iter(_valid_tokens(digest_of(secret), timezone.now())), None)
     if token is not None:
         note_use(token)
     return token
+
+
+@prepared
+def _valid_tokens(digest: str, now: datetime) -> QuerySet[ApiToken]:
+    tokens = standing_tokens().filter(digest=digest, user__is_active=True)
+    return tokens.exclude(expires_at__lte=now).select_related("user__viewer", "allocation")
 
 
 def note_use(token: ApiToken | NodeToken) -> None:

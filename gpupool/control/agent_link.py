@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Container
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol, cast
 
@@ -19,6 +18,8 @@ log = logging.getLogger(__name__)
 
 _BACKLOG = 4096  # all agents connect at once after a restart
 _MESSAGES_IN_A_TURN = 32  # before the loop's other tasks get theirs
+_GATHER_SECONDS = 0.003  # waking for each message would cost more than acting on it
+_UNREAD_MESSAGES = 16  # of one agent
 
 _decoder = msgspec.json.Decoder[FromAgent](FromAgent)
 
@@ -58,6 +59,7 @@ class CurveLink:
         self._socket = self._context.socket(zmq.ROUTER)
         self._socket.linger = 0
         self._socket.backlog = _BACKLOG
+        self._socket.rcvhwm = _UNREAD_MESSAGES
         self._socket.maxmsgsize = MAX_MESSAGE_BYTES
         self._socket.tcp_keepalive = 1
         self._socket.curve_server = True
@@ -93,10 +95,13 @@ class CurveLink:
         plain: zmq.Socket[bytes] = zmq.Socket.shadow(self._socket.underlying)
         while True:
             await self._socket.poll()
-            with suppress(zmq.Again):
+            try:
                 for _ in range(_MESSAGES_IN_A_TURN):
                     yield plain.recv_multipart(zmq.NOBLOCK, copy=False)
-            await asyncio.sleep(0)  # zmq.asyncio does not yield to the loop while messages are ready
+            except zmq.Again:
+                await asyncio.sleep(_GATHER_SECONDS)
+            else:
+                await asyncio.sleep(0)  # zmq.asyncio does not yield to the loop while messages are ready
 
     def _remember_route(self, key: str, route: bytes) -> None:
         if self._routes.get(key) != route:

@@ -14,6 +14,7 @@ from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.members import Members
 from gpupool.control.presence import Presence
 from gpupool.control.readings import Readings
+from gpupool.control.writers import in_line
 from gpupool.wire.nodes import Revoke
 
 P = ParamSpec("P")
@@ -95,14 +96,20 @@ class Books:
         effects = Effects()
         # Held while sending, so that an agent hears of a lease's end before its room is granted again.
         async with self._writing:
-            result: T = await self._write(partial(transaction.atomic(prepare()), effects))
+            result: T = await self._write(partial(_in_a_transaction, prepare(), effects))
             for note in self.readers:
                 note(effects)
             for node, lease in effects.revoked:
                 await self._send(node, Revoke(lease))
         if effects.changed_sessions or effects.changed_nodes or effects.changed_rules:
             self._changes.announce(*effects.changed_sessions)
-            self.changed.set()
+            if not effects.only_takes_room:
+                self.changed.set()
         elif effects.reworded_sessions or effects.changed_rule_log or effects.new_events:
             self._changes.announce()
         return result
+
+
+def _in_a_transaction(change: Callable[[Effects], T], effects: Effects) -> T:
+    with in_line():
+        return transaction.atomic(change)(effects)

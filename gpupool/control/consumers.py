@@ -14,6 +14,7 @@ from django.http import HttpRequest
 from gpupool.control import access, ask, views
 from gpupool.control.database import query
 from gpupool.control.failures import Unavailable
+from gpupool.control.feed.sign_ins import SignIns
 from gpupool.control.lifespan import feed
 from gpupool.control.presence import Reports
 from gpupool.wire import api
@@ -21,10 +22,11 @@ from gpupool.wire import api
 log = logging.getLogger(__name__)
 
 SNAPSHOT_SECONDS = 0.5
-SIGN_IN_SECONDS = 1.0  # between two checks of a feed's user
 SIGNED_OUT = 4401  # a close code
 _SERVER_FAULT = 4500
 _BURST_SECONDS = 0.05  # changes that come closer together than this share a snapshot
+
+_sign_ins = SignIns()
 
 
 class Snapshot(msgspec.Struct, tag="snapshot"):
@@ -106,9 +108,12 @@ class FeedConsumer(_SignedInConsumer):
                 checking.cancel()
 
     async def _await_other_than(self, user: api.User) -> None:
-        await asyncio.sleep(SIGN_IN_SECONDS)
-        while await self._identity() == user:
-            await asyncio.sleep(SIGN_IN_SECONDS)
+        checked = None
+        while True:
+            grounds = await _sign_ins.next_grounds((self.scope["session"].session_key, user.username))
+            if grounds != checked and await self._identity() != user:
+                return
+            checked = grounds
 
     async def _send_updates(self, user: api.User) -> None:
         with feed().subscription(user) as subscription:

@@ -11,6 +11,7 @@ from django.contrib.auth.models import User
 from gpupool.control import views
 from gpupool.control.agent_link import AgentLink
 from gpupool.control.attendance import SILENT_SECONDS, Attendance
+from gpupool.control.backlog import Backlog
 from gpupool.control.books import Books, Write
 from gpupool.control.changes import Changes
 from gpupool.control.database import query
@@ -35,9 +36,10 @@ from gpupool.control.ledger import (
 from gpupool.control.members import Members
 from gpupool.control.models import Lease, Move
 from gpupool.control.people import node_tokens
-from gpupool.control.presence import OFFLINE_SECONDS, Presence
+from gpupool.control.presence import OFFLINE_SECONDS, Presence, facts_of
 from gpupool.control.resizing import Resizing
 from gpupool.control.resuming import Resuming
+from gpupool.control.turns import stand_aside, urgently
 from gpupool.errors import PoolError
 from gpupool.wire import api
 from gpupool.wire.nodes import (
@@ -59,6 +61,8 @@ TICK_SECONDS = 1.0
 # A tick may be waiting for an agent that does not answer, which must not hold up the next.
 _MOST_TICKS = 8
 _TICK_PATIENCE_SECONDS = 0.5
+# In seconds. A tick's cost grows with the pool, so in a large one several changes share it.
+_REST_A_NODE, _LONGEST_REST = 0.00025, 0.5
 
 
 class Controller:
@@ -89,6 +93,7 @@ class Controller:
         self._joining = asyncio.Lock()
         self._inventories: dict[str, object] = {}  # as they are stored
         self._expectations = Expectations()
+        self._backlog = Backlog()
         self.books.readers.append(self._expectations.note)
 
     async def recover(self) -> None:
@@ -99,9 +104,11 @@ class Controller:
             await self._commit(change)
         self._inventories = await query(inventories.stored)
         await self._expectations.load(self._members.key_of)
+        # Or all wrappers' polls would ask the database at once, and starve the reading of the snapshot.
+        await self.books.decide(lambda effects, view: None)
 
     async def run(self) -> None:
-        await asyncio.gather(self._listen(), self._keep_time())
+        await asyncio.gather(self._listen(), self._backlog.work_off(self._act_on), self._keep_time())
 
     # What the API asks for
 
@@ -135,7 +142,8 @@ class Controller:
 
     async def start_session(self, user: User, request: api.SessionRequest) -> api.Placement:
         await self._await_reports(self._members.key_of, 2 * REPORT_SECONDS)
-        return await self._dispatching.start(user, request)
+        with urgently():
+            return await self._dispatching.start(user, request)
 
     async def await_placement(self, session: str, request: api.PlacementRequest) -> api.Placement:
         with self._attendance.polling(session):
@@ -180,12 +188,16 @@ class Controller:
         with self.changes.watch(session) as watch, self._attendance.polling(session):
             now, has_waited = asyncio.get_running_loop().time, False
             deadline = now() + ORDERS_SECONDS
-            while (orders := await self._commit(moves.hand_out, session, has_waited)) == []:
+            while (orders := await self._hand_out(session, has_waited)) == []:
                 if self.changes.closed or now() >= deadline:
                     break
                 await watch.wait(deadline - now())
                 has_waited = True
             return orders or []
+
+    async def orders_if_quiet(self, session: str) -> list[api.MoveOrder] | None:
+        """None unless the session is known to be alive, so that its own token needs no more checks."""
+        return await self.orders(session) if self.books.snapshot.is_quiet(session) else None
 
     async def record_result(self, move: str, result: api.MoveResult) -> None:
         await self._commit(moves.record_result, move, result)
@@ -195,7 +207,7 @@ class Controller:
 
     async def start_self_test(self, gpu_id: str) -> api.GpuView:
         await self._await_reports(self._members.key_of, 2 * REPORT_SECONDS)
-        listed = await query(views.gpus, self.presence.reports())
+        listed = await query(views.gpus, self.presence.reports(), gpu_id.partition(":")[0])
         if (gpu := next((gpu for gpu in listed if gpu.id == gpu_id), None)) is None:
             raise NotFound(f"there is no GPU {gpu_id[:255]!r}. Name one that `gpupool gpus` lists.")
         if gpu.state == "offline":
@@ -215,12 +227,10 @@ class Controller:
 
     async def receive(self, key: str, message: FromAgent) -> None:
         # A connection outlives its admission when another agent takes over the node's name.
-        if (node := self._members.node_of.get(key)) is None:
+        if (node := self._members.node_of.get(key)) is None or self._take_at_once(key, message):
             return
-        if isinstance(message, GrantAnswer):
-            self._expectations.forget(node)
-            self._granting.answered(node, message)
-        elif flaw := nodes.flaw(message):
+        assert isinstance(message, Report)
+        if flaw := nodes.flaw(message):
             log.warning("ignored a report from %s, because %s", node, flaw)
         else:
             await self._take_report(node, message)
@@ -238,10 +248,43 @@ class Controller:
 
     async def _listen(self) -> None:
         async for key, message in self.link.messages():
-            try:
-                await self.receive(key, message)
-            except Exception:
-                log.exception("could not act on a message from %s", self._members.node_of.get(key))
+            if key in self._backlog or not self._take_at_once(key, message):
+                self._backlog.add(key, message)
+
+    async def _act_on(self, key: str, message: FromAgent) -> None:
+        try:
+            await self.receive(key, message)
+        except Exception:
+            log.exception("could not act on a message from %s", self._members.node_of.get(key))
+
+    def _take_at_once(self, key: str, message: FromAgent) -> bool:
+        """False if it may need the database."""
+        if (node := self._members.node_of.get(key)) is None:
+            return True
+        if isinstance(message, GrantAnswer):
+            self._expectations.forget(node)
+            self._granting.answered(node, message)
+            return True
+        if not (
+            self.presence.latest(node)
+            and node in self._inventories
+            and facts_of(message) == self.presence.facts[node]
+            and self._expectations.are_met(node, message)
+        ):
+            return False
+        self._hear(node, message, same_facts=True)
+        return True
+
+    def _hear(self, node: str, report: Report, *, same_facts: bool) -> None:
+        self.presence.heard(node, report, same_facts=same_facts)
+        self.emptying.hear(node, report)
+        self.books.readings.hear(node, report, self._clock(), same_facts=same_facts)
+        self._granting.listed([*report.leases, *report.parked])
+
+    async def _hand_out(self, session: str, has_waited: bool) -> list[api.MoveOrder] | None:
+        if self.books.snapshot.is_quiet(session):
+            return []
+        return await self._commit(moves.hand_out, session, has_waited)
 
     async def _work_through(self, due: agenda.Agenda) -> None:
         for node, uuids in due.withdrawn.items():
@@ -268,10 +311,12 @@ class Controller:
         await self._await_reports(self._members.key_of, 2 * REPORT_SECONDS)
         async with asyncio.TaskGroup() as ticks:
             while await room.acquire():
+                await stand_aside()
                 self.books.changed.clear()
                 await asyncio.wait([ticks.create_task(tick())], timeout=_TICK_PATIENCE_SECONDS)
+                await asyncio.sleep(rest := min(len(self._members.key_of) * _REST_A_NODE, _LONGEST_REST))
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(TICK_SECONDS):
+                    async with asyncio.timeout(TICK_SECONDS - rest):
                         await self.books.changed.wait()
 
     async def _take_report(self, node: str, report: Report) -> None:
@@ -279,13 +324,10 @@ class Controller:
         if (inventory := nodes.inventory(report)) != self._inventories.get(node):
             await self._commit(nodes.record_inventory, node, report)
             self._inventories[node], is_news = inventory, True
-        self.presence.heard(node, report)
-        self.emptying.hear(node, report)
-        self.books.readings.hear(node, report, self._clock())
+        self._hear(node, report, same_facts=False)
         if is_news or node in self.books.readings.new_facts:
             self.changes.announce()
             self.books.changed.set()
-        self._granting.listed([*report.leases, *report.parked])
         if not self._expectations.are_met(node, report):
             await self._reconcile(node, report)
 

@@ -44,9 +44,8 @@ class Draining:
         return await self._gpus(place)
 
     async def _gpus(self, place: str) -> list[GpuView]:
-        return [
-            gpu for gpu in await query(views.gpus, self._presence.reports()) if place in (gpu.id, gpu.node)
-        ]
+        listed = await query(views.gpus, self._presence.reports(), place.partition(":")[0])
+        return [gpu for gpu in listed if place in (gpu.id, gpu.node)]
 
     async def _online_gpus(self, place: str) -> list[GpuView]:
         if not (gpus := await self._gpus(place)):

@@ -12,7 +12,7 @@ _POLICY = (
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
-_SERVER_FAULT = "the server failed on this request. Try again; its log has the cause."
+SERVER_FAULT = "the server failed on this request. Try again; its log has the cause."
 _DETAILS = {
     400: "the server cannot read this request. Check the URL, and GPUPOOL_ALLOWED_HOSTS on the server.",
     404: "the server has no such route. Check the pool's URL, and that both sides run the same gpupool.",
@@ -20,11 +20,14 @@ _DETAILS = {
 }
 
 
+def add_policy(response: HttpResponseBase) -> None:
+    response["Content-Security-Policy"] = _POLICY
+
+
 @async_only_middleware
 def content_security_policy(get_response: Handler) -> Handler:
     async def middleware(request: HttpRequest) -> HttpResponseBase:
-        response = await get_response(request)
-        response["Content-Security-Policy"] = _POLICY
+        add_policy(response := await get_response(request))
         return response
 
     return middleware
@@ -39,7 +42,7 @@ def api_failures_as_json(get_response: Handler) -> Handler:
         is_api_failure = response.status_code >= 400 and request.path_info.startswith("/api/")
         if not is_api_failure or response["Content-Type"] == "application/json":
             return response
-        detail = _DETAILS.get(response.status_code, _SERVER_FAULT)
+        detail = _DETAILS.get(response.status_code, SERVER_FAULT)
         headers = {"Allow": response["Allow"]} if response.has_header("Allow") else None
         return JsonResponse({"detail": detail}, status=response.status_code, headers=headers)
 

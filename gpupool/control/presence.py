@@ -2,12 +2,24 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
 
-from gpupool.wire.nodes import Report
+import msgspec
+
+from gpupool.wire.nodes import GpuReport, Report
 
 OFFLINE_SECONDS = 5.0
 
 Reports = Mapping[str, Report]  # the latest of each node that is online
+
+_DRIFTING = ("load_percent", "memory_used", "temperature_c", "power_w")
+_gpus_facts = attrgetter(*(name for name in GpuReport.__struct_fields__ if name not in _DRIFTING))
+_nodes_facts = attrgetter(*(name for name in Report.__struct_fields__ if name not in ("gpus", "activity")))
+
+
+def facts_of(report: Report) -> bytes:
+    """All but what changes every second, in a form that is quick to compare."""
+    return msgspec.json.encode((_nodes_facts(report), list(map(_gpus_facts, report.gpus))))
 
 
 class Presence:
@@ -15,13 +27,16 @@ class Presence:
         self._clock = clock
         self._started = self._last_joined = clock()
         self._joined: dict[str, float] = {}
+        self.facts: dict[str, bytes] = {}  # of each node's last report
         self._heard: dict[str, tuple[float, Report]] = {}
 
     def joined(self, node: str) -> None:
         self._joined[node] = self._last_joined = self._clock()
 
-    def heard(self, node: str, report: Report) -> None:
+    def heard(self, node: str, report: Report, *, same_facts: bool = False) -> None:
         self._heard[node] = (self._clock(), report)
+        if not same_facts:
+            self.facts[node] = facts_of(report)
 
     def forget(self, node: str) -> None:
         self._heard.pop(node, None)

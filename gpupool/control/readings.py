@@ -1,7 +1,6 @@
 """Boils agents' reports down to what the scheduler decides on, as they arrive."""
 
 from collections import OrderedDict, deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -18,6 +17,8 @@ _card_sources = attrgetter(
     "uuid", "self_test", "capability", "mig", "outsiders", "xid", "ecc_errors", "driver_mismatch"
 )
 _gauge_sources = attrgetter("uuid", "load_percent", "memory_used", "temperature_c")
+
+_Taken = list[tuple[str, int | None, int | None, int | None]]  # the latter, of each GPU
 
 
 class Card(NamedTuple):
@@ -46,17 +47,20 @@ class NodeReadings:
     cards: dict[str, Card]  # by UUID
     held: dict[str, int]  # GPU memory, by lease
     report: Report
-    sustained: list[Report]  # those of the last seconds, once there are enough
+    taken: _Taken
+    sustained: list[_Taken]  # those of the last seconds, once there are enough
     repeats: int  # how many reports in a row have had these gauges
 
     @cached_property
     def gauges(self) -> dict[str, Gauges]:
         """Worked out on demand, since in a large pool most reports are replaced before anybody looks."""
-        earlier: dict[str, list[GpuReport]] = {}
+        earlier: dict[str, _Taken] = {}
         for each in self.sustained:
-            for gpu in each.gpus:
-                earlier.setdefault(gpu.uuid, []).append(gpu)
-        return {gpu.uuid: _gauges(gpu, earlier.get(gpu.uuid, [])) for gpu in self.report.gpus}
+            for gpu in each:
+                earlier.setdefault(gpu[0], []).append(gpu)
+        return {
+            uuid: Gauges(load, used, *_lowest(earlier.get(uuid, []))) for uuid, load, used, _ in self.taken
+        }
 
     @property
     def is_steady(self) -> bool:
@@ -79,20 +83,23 @@ class Readings:
         self.activity: dict[str, Activity] = {}  # by lease
         self.new_facts: set[str] = set()
         self._new_gauges: OrderedDict[str, None] = OrderedDict()  # the longest unread first
-        self._recent: dict[str, deque[tuple[float, Report]]] = {}
+        self._recent: dict[str, deque[tuple[float, _Taken]]] = {}
 
-    def hear(self, node: str, report: Report, now: float) -> None:
-        recent = self._recent.setdefault(node, deque(maxlen=64))
-        for lease in (recent[-1][1].activity.keys() - report.activity.keys()) if recent else ():
+    def hear(self, node: str, report: Report, now: float, *, same_facts: bool = False) -> None:
+        """With `same_facts`, the caller has compared it with the last."""
+        if (former := self.of_node.get(node)) is None:
+            self._recent[node] = deque(maxlen=64)
+        recent, taken = self._recent[node], list(map(_gauge_sources, report.gpus))
+        for lease in (former.held.keys() - report.activity.keys()) if former else ():
             self.activity.pop(lease, None)
         self.activity.update(report.activity)
-        recent.append((now, report))
+        recent.append((now, taken))
         while len(recent) > 1 and now - recent[1][0] >= SUSTAINED_SECONDS:
             recent.popleft()
         has_lasted = now - recent[0][0] >= SUSTAINED_SECONDS or len(recent) == recent.maxlen
-        former = self.of_node.get(node)
-        latest = self.of_node[node] = _digest(report, [each for _, each in recent if has_lasted], former)
-        if former is None or not former.has_the_facts_of(latest):
+        sustained = [each for _, each in recent if has_lasted]
+        latest = self.of_node[node] = _digest(report, taken, sustained, former, same_facts)
+        if former is None or not (same_facts or former.has_the_facts_of(latest)):
             self.new_facts.add(node)
         elif not (former.is_steady and latest.is_steady and latest.repeats > 1):
             self._new_gauges[node] = None
@@ -102,21 +109,22 @@ class Readings:
         return [self._new_gauges.popitem(last=False)[0] for _ in range(min(len(self._new_gauges), at_most))]
 
 
-def _digest(report: Report, sustained: list[Report], former: NodeReadings | None) -> NodeReadings:
+def _digest(
+    report: Report, taken: _Taken, sustained: list[_Taken], former: NodeReadings | None, same_facts: bool
+) -> NodeReadings:
     held = {lease: activity.memory for lease, activity in report.activity.items()}
-    if former and former.report.library_sets == report.library_sets and _agree(_card_sources, former, report):
+    if former and (same_facts or _have_the_same_cards(former.report, report)):
         libraries, cards = former.libraries, former.cards
     else:
         libraries = frozenset(library for each in report.library_sets for library in each.libraries)
         cards = {gpu.uuid: _card(gpu) for gpu in report.gpus}
-    repeats = (
-        former.repeats if former and former.held == held and _agree(_gauge_sources, former, report) else 0
-    )
-    return NodeReadings(report.cuda, libraries, cards, held, report, sustained, repeats + 1)
+    repeats = former.repeats if former and former.held == held and former.taken == taken else 0
+    return NodeReadings(report.cuda, libraries, cards, held, report, taken, sustained, repeats + 1)
 
 
-def _agree(sources: Callable[[GpuReport], object], former: NodeReadings, report: Report) -> bool:
-    return list(map(sources, former.report.gpus)) == list(map(sources, report.gpus))
+def _have_the_same_cards(one: Report, other: Report) -> bool:
+    sources = [(each.library_sets, list(map(_card_sources, each.gpus))) for each in (one, other)]
+    return sources[0] == sources[1]
 
 
 def _card(gpu: GpuReport) -> Card:
@@ -125,9 +133,7 @@ def _card(gpu: GpuReport) -> Card:
     return Card(fault, gpu.capability, gpu.mig, gpu.outsiders or 0, faults)
 
 
-def _gauges(gpu: GpuReport, recent: list[GpuReport]) -> Gauges:
-    loads = [each.load_percent for each in recent if each.load_percent is not None]
-    temperatures = [each.temperature_c for each in recent if each.temperature_c is not None]
-    return Gauges(
-        gpu.load_percent, gpu.memory_used, min(loads, default=None), min(temperatures, default=None)
-    )
+def _lowest(recent: _Taken) -> tuple[int | None, int | None]:
+    loads = [load for _, load, _, _ in recent if load is not None]
+    temperatures = [temperature for _, _, _, temperature in recent if temperature is not None]
+    return min(loads, default=None), min(temperatures, default=None)

@@ -1,6 +1,6 @@
 """The server's two halves, HTTP and the controller, and the one event loop that runs both beside SQLite."""
 
-import gc
+import asyncio
 import signal
 import socket
 import sys
@@ -14,18 +14,21 @@ import zmq
 from django.conf import settings
 
 from gpupool.asgi import application
-from gpupool.control import accounts, kept_values, lifespan
+from gpupool.control import accounts, garbage, kept_values, lifespan
 from gpupool.control.agent_link import CurveLink
 from gpupool.control.books import Write
 from gpupool.control.controller import Controller
 from gpupool.control.database import kept_connections, query
+from gpupool.control.feed.deflating import Websocket
 from gpupool.control.listening import cannot_listen
 from gpupool.control.members import Members
+from gpupool.control.quiet_polls import QuietPolls
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
-_OBJECTS_A_COLLECTION = 20_000
 # The loop lets go of the interpreter at each system call. By default, a busy thread then keeps it for 5 ms.
 _SWITCH_SECONDS = 0.001
+
+_collecting: set[asyncio.Task[None]] = set()  # the loop does not keep its tasks alive
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,8 @@ async def controlling(agents: AgentsPort, write: Write) -> AsyncIterator[Control
 
 
 def tune_the_interpreter() -> None:
-    # Reports are kept for seconds and hold no cycles, yet by default they cause full passes all the time.
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    """For as long as the loop runs."""
+    _collecting.add(asyncio.create_task(garbage.collect()))
     sys.setswitchinterval(_SWITCH_SECONDS)
 
 
@@ -84,10 +86,10 @@ def _new_curve_key() -> str:
 class HttpServer(uvicorn.Server):
     def __init__(self, release_long_polls: Callable[[], None], ready_line: str | None) -> None:
         config = uvicorn.Config(
-            application,
+            QuietPolls(application),
             interface="asgi3",
             lifespan="off",
-            ws="websockets-sansio",
+            ws=Websocket,
             ws_max_size=4096,  # the panel only listens
             log_config=None,
             access_log=False,

@@ -1,15 +1,17 @@
 """Turns rows and readings into the structs that the API and the websocket send."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, cast
 
 import msgspec
-from django.db.models import Prefetch, QuerySet
+from django.db.models import QuerySet
 
+from gpupool.control import lookups
 from gpupool.control.ledger.sessions import require_alive
-from gpupool.control.models import Gpu, Lease, Move, Session
+from gpupool.control.models import Gpu, Lease, Move, Node, Session
+from gpupool.control.prepared import prepared
 from gpupool.control.presence import Reports
 from gpupool.wire import api
 from gpupool.wire.nodes import Activity, GpuReport, Report, SelfTest
@@ -24,16 +26,27 @@ class Progress:
     activity: Mapping[str, Activity]  # by lease
 
 
+_MOST_NAMED = 500  # in one query
 _SHOWN_AS = {Session.State.DORMANT: "running", Session.State.OFFERED: "queued"}
 
 
-def gpus(reports: Reports) -> list[api.GpuView]:
-    rows = list(Gpu.objects.filter(present=True).select_related("node"))
+def gpus(reports: Reports, node: str | None = None) -> list[api.GpuView]:
+    """Of the pool, or of one node."""
+    present, leases = Gpu.objects.filter(present=True), Lease.objects.filter(state__in=Lease.OPEN)
+    rows = listing = list(present if node is None else present.filter(node=node))
+    nodes = Node.objects.in_bulk(None if node is None else [node])
+    for row in rows:
+        row.node = nodes[row.node_id]
+    if node is not None:
+        listing, leases = (
+            list(present.filter(uuid__in=[row.uuid for row in rows])),
+            leases.filter(gpu__in=rows),
+        )
     claims = defaultdict(list)
-    for gpu_id, exclusive in Lease.objects.filter(state__in=Lease.OPEN).values_list("gpu_id", "exclusive"):
+    for gpu_id, exclusive in leases.values_list("gpu_id", "exclusive"):
         claims[gpu_id].append(exclusive)
     nodes_of_card = defaultdict(list)
-    for row in rows:
+    for row in listing:
         nodes_of_card[row.uuid].append(row.node_id)
     return [gpu(row, reports.get(row.node_id), claims[row.id], nodes_of_card[row.uuid]) for row in rows]
 
@@ -100,18 +113,31 @@ def library_sets(reports: Reports) -> list[api.LibrarySetView]:
 
 
 def sessions(rows: QuerySet[Session], progress: Progress) -> list[api.SessionView]:
-    return [of_session(row, progress) for row in with_details(rows, Move.objects.all())]
+    return [of_session(row, progress) for row in with_details(rows.select_related("user", "gang"), _moves_of)]
 
 
-def with_details(rows: QuerySet[Session], moves: QuerySet[Move]) -> QuerySet[Session]:
-    """With all that `of_session` reads, and those of `moves` that are shown."""
-    places = Lease.objects.filter(current=True).exclude(state=Lease.State.OFFERED).select_related("gpu")
-    moves = moves.exclude(state=Move.State.GRANTING).select_related("source__gpu", "destination__gpu")
-    # Moves first, or one that ends between the queries would be done with its vGPU still at the source.
-    return rows.select_related("user", "gang").prefetch_related(
-        Prefetch("moves", moves, "shown_moves"),  # type: ignore[no-redef]
-        Prefetch("leases", places, "places"),
-    )
+def with_details(rows: Iterable[Session], moves_of: Callable[[list[str]], list[Move]]) -> list[Session]:
+    """With all that `of_session` reads. `Prefetch` takes far longer."""
+    found = {row.id: row for row in rows}
+    for row in found.values():
+        row.shown_moves, row.places = [], []
+    ids = list(found)
+    for some in (ids[first : first + _MOST_NAMED] for first in range(0, len(ids), _MOST_NAMED)):
+        # Moves first, or one that ends between the queries would be done with its vGPU still at the source.
+        for move in moves_of(some):
+            found[move.session_id].shown_moves.append(move)
+        for lease in lookups.places(some):
+            if lease.state != Lease.State.OFFERED:
+                found[lease.session_id].places.append(lease)
+    return list(found.values())
+
+
+def shown_moves(sessions: Collection[str]) -> QuerySet[Move]:
+    moves = Move.objects.filter(session__in=sessions).exclude(state=Move.State.GRANTING)
+    return moves.select_related("source__gpu", "destination__gpu")
+
+
+_moves_of = prepared(shown_moves)
 
 
 def of_session(row: Session, progress: Progress) -> api.SessionView:
@@ -146,7 +172,7 @@ def _job(row: Session) -> api.JobPart | None:
 
 
 def session(session_id: str, progress: Progress) -> api.SessionView:
-    return sessions(Session.objects.filter(id=session_id), progress)[0]
+    return of_session(with_details([lookups.session(session_id)], _moves_of)[0], progress)
 
 
 def move(move_id: str, progress: Progress) -> api.MoveView:
@@ -160,14 +186,16 @@ def order(row: Move) -> api.MoveOrder:
 
 
 def placement(session_id: str, places: Mapping[str, api.QueuePlace]) -> api.Placement:
-    row = Session.objects.select_related("gang").get(id=session_id)
+    row = lookups.session(session_id)
     require_alive(row)
     if row.state in Session.UNPLACED:
         queue, quiet = place(row.id, row.state, places), bool(row.gang and row.gang.speaker != row.rank)
         return api.Placement(
             row.id, row.name, [], row.wishes["gpus"], False, queue, job=_job(row), quiet=quiet
         )
-    leases = list(row.leases.filter(current=True).select_related("gpu__node"))
+    leases = lookups.places([row.id])
+    for lease in leases:
+        lease.session = row
     # Nobody needs telling that a machine with no GPU is no home, or about a place that they chose.
     away = row.home_id and not row.is_allocation and row.wishes.get("policy") != "remote_only"
     notes = [

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from gpupool.scheduling.compatibility import cannot_run
 from gpupool.scheduling.gpu import Kind
@@ -49,5 +49,6 @@ class Filter:
         return [label for label in self.labels if label not in had]
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.lower()))
+@lru_cache(1024)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W_]+", text.lower()))

@@ -1,6 +1,7 @@
 """Finds out who is calling."""
 
 from django.conf import settings
+from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 from ninja.utils import check_csrf
@@ -67,7 +68,8 @@ async def _tokens_user(request: UserRequest) -> User:
 
 
 async def _browsers_user(request: HttpRequest) -> User:
-    user = await request.auser()
+    # Not `request.auser()`, whose thread would open a connection of its own.
+    user = await query(get_user, request)
     if not isinstance(user, User):
         raise NotSignedIn(f"you are not signed in. {_advice(request)}")
     if check_csrf(request) is not None:

@@ -4,8 +4,8 @@ from django.contrib.auth.models import User
 from django.core.signing import BadSignature, Signer
 from django.http import HttpRequest
 
+from gpupool.control import lookups
 from gpupool.control.failures import Forbidden
-from gpupool.control.models import Session
 from gpupool.control.routing import pattern_of
 
 _OF_ITS_SESSION = {
@@ -29,7 +29,7 @@ def session_named_by(secret: str) -> str | None:
 
 def owner(request: HttpRequest, session_id: str) -> User | None:
     """None once the wrapper has reported the end. Refuses a request that is not a wrapper's."""
-    session = Session.objects.select_related("user__viewer").filter(id=session_id, end_reported=False).first()
+    session = next((each for each in lookups.sessions([session_id]) if not each.end_reported), None)
     if session is None:
         return None
     route = (request.method, pattern_of(request))

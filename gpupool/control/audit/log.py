@@ -10,6 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from gpupool.control.models import AuditEntry
+from gpupool.control.writers import in_line
 from gpupool.wire.people import AuditView, Outcome
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,8 @@ def record(deed: Deed, unless_repeated_within: timedelta | None = None) -> None:
     """Never fails, since what it speaks of has happened."""
     fields = {name: _line(text, _LENGTHS.get(name, 200)) for name, text in asdict(deed).items()}
     try:
-        _store(fields, unless_repeated_within)
+        with in_line():
+            _store(fields, unless_repeated_within)
     except DatabaseError as error:
         log.error("could not write to the audit log (%s): %s", error, fields)
 

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Set
 
-from msgspec.structs import replace
-
 from gpupool.control import views
 from gpupool.control.feed.stored import OpenLease, StoredNode
 from gpupool.control.feed.table import Table
@@ -28,7 +26,7 @@ class NodeBoard:
         self._nodes_of_card: defaultdict[str, set[str]] = defaultdict(set)
         self._emptying: Set[str] = frozenset()
         self._reports: dict[str, Report | None] = {}  # from which the readings were taken
-        self._facts: dict[str, object] = {}  # from which the rows were made
+        self._facts: dict[str, bytes | None] = {}  # from which the rows were made
         self._outdated: set[str] = set()
 
     def learn_nodes(self, nodes: Mapping[str, StoredNode | None]) -> None:
@@ -61,12 +59,11 @@ class NodeBoard:
         heard = (name for name in self._stored if reports.get(name) is not self._reports.get(name))
         return list(self._outdated.union(heard))
 
-    def update(self, name: str, report: Report | None) -> None:
+    def update(self, name: str, report: Report | None, facts: bytes | None) -> None:
         if (node := self._stored.get(name)) is None:
             self.nodes.put(name, None)
             self.readings.put(name, None)
         else:
-            facts = report and _facts(report)
             if name in self._outdated or facts != self._facts[name]:
                 self.nodes.put(name, self._row(node, report))
             self.readings.put(name, self._readings(node, report) if report else None)
@@ -96,12 +93,3 @@ class NodeBoard:
     def _readings(self, node: StoredNode, report: Report) -> list[GpuReadings]:
         taken = samples.of_gpus(report, {lease.id: lease.uuid for lease in self._leases_on[node.row.name]})
         return [GpuReadings(*taken.get(gpu.uuid, _UNREAD)) for gpu in node.gpus]
-
-
-def _facts(report: Report) -> object:
-    """All that a row may show of a report, which seldom changes."""
-    gpus = [
-        replace(gpu, load_percent=None, memory_used=None, temperature_c=None, power_w=None)
-        for gpu in report.gpus
-    ]
-    return report.cuda, report.driver_released, gpus

@@ -18,6 +18,7 @@ from gpupool.control.feed.session_board import SessionBoard
 from gpupool.control.feed.subscribers import Subscribers
 from gpupool.control.feed.subscription import Subscription
 from gpupool.control.ledger.effects import Effects
+from gpupool.control.turns import in_turns, stand_aside
 from gpupool.wire.api import User
 from gpupool.wire.feed import Topic
 
@@ -27,8 +28,9 @@ READINGS_SECONDS = 0.4
 IDLE_SECONDS = 2.0
 RETRY_SECONDS = 1.0
 _BURST_SECONDS = 0.05  # changes that come closer together than this share a round
+# In a large pool, a round that has read sessions is followed by a longer rest.
+_REST_A_NODE, _LONGEST_REST = 0.00015, 0.3
 _ROWS_IN_A_ROUND = 250  # of sessions, and of nodes
-_NODES_IN_A_TURN = 50  # before the loop's other tasks get theirs
 
 
 class Publisher:
@@ -47,6 +49,7 @@ class Publisher:
         self._marks: stored.Marks | None = None
         self._is_loaded = False
         self._readings_due = 0.0
+        self._rest = _BURST_SECONDS
         controller.books.readers.append(self._note)
 
     def subscription(self, user: User) -> AbstractContextManager[Subscription]:
@@ -55,6 +58,7 @@ class Publisher:
     async def run(self) -> None:
         with self._controller.changes.watch() as watch:
             while True:
+                await stand_aside()
                 try:
                     await self.publish()
                 except Exception:
@@ -64,7 +68,7 @@ class Publisher:
                 if not self._subscribers:
                     await self._idle()
                 elif not self._is_behind:
-                    await asyncio.sleep(_BURST_SECONDS)
+                    await asyncio.sleep(self._rest)
                     await watch.wait(self._readings_due - time.monotonic())
 
     async def publish(self) -> None:
@@ -79,6 +83,8 @@ class Publisher:
         except Exception:
             self._topics |= topics
             raise
+        rest = _REST_A_NODE * len(self._nodes.nodes.rows) if found.sessions else 0
+        self._rest = min(max(_BURST_SECONDS, rest), _LONGEST_REST)
         if found.changed_people:
             topics.add("people")
         is_due = bool(self._subscribers) and time.monotonic() >= self._readings_due
@@ -131,6 +137,7 @@ class Publisher:
 
     async def _update(self, found: stored.Stored, with_readings: bool) -> None:
         reports, progress = self._controller.presence.reports(), self._controller.progress()
+        facts = dict(self._controller.presence.facts)
         self._nodes.learn_nodes(found.nodes)
         self._nodes.learn_leases(found.leases)
         self._nodes.learn_emptying(self._controller.emptying.gpus)
@@ -138,11 +145,9 @@ class Publisher:
         self._sessions.update_progress(progress)
         if with_readings:
             self._readings_due = time.monotonic() + READINGS_SECONDS
-            self._sessions.update_rates(reports)
-        for number, node in enumerate(self._nodes.due(reports if with_readings else None)):
-            if number % _NODES_IN_A_TURN == 0:
-                await asyncio.sleep(0)
-            self._nodes.update(node, reports.get(node))
+            await self._sessions.update_rates(reports)
+        async for node in in_turns(self._nodes.due(reports if with_readings else None)):
+            self._nodes.update(node, reports.get(node), facts[node] if node in reports else None)
 
 
 def _take(stale: dict[str, None]) -> list[str]:

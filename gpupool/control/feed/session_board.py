@@ -1,5 +1,6 @@
 """The feed's rows of sessions, their rates and their places in the queue."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from gpupool.control import views
 from gpupool.control.feed.stored import StoredSession
 from gpupool.control.feed.table import Table
 from gpupool.control.presence import Reports
+from gpupool.control.turns import in_turns
 from gpupool.wire.api import QueuePlace, SessionView
 from gpupool.wire.feed import VgpuRates
 from gpupool.wire.nodes import Report
@@ -20,6 +22,9 @@ class SessionBoard:
         self.places: Table[QueuePlace] = Table()
         # Kept apart, so that a round goes through only those that it concerns.
         self._placed: dict[str, StoredSession] = {}
+        self._on_node: defaultdict[str, set[str]] = defaultdict(set)  # those again
+        self._newly_learnt: set[str] = set()  # those whose rates are not from `_reports`
+        self._reports: Reports = {}
         self._moving: dict[str, StoredSession] = {}
         self._queued: dict[str, StoredSession] = {}
         self._forecast: Mapping[str, QueuePlace] = {}  # from which the places were taken
@@ -32,6 +37,9 @@ class SessionBoard:
         self, sessions: Mapping[str, StoredSession | None], progress: views.Progress, reports: Reports
     ) -> None:
         for session, stored in sessions.items():
+            for vgpu in former.view.vgpus if (former := self._placed.get(session)) else ():
+                self._on_node[vgpu.node].discard(session)
+            self._newly_learnt.discard(session)
             for index in (self._placed, self._moving, self._queued):
                 index.pop(session, None)
             if stored is None:
@@ -39,6 +47,9 @@ class SessionBoard:
                 continue
             if stored.held:
                 self._placed[session] = stored
+                self._newly_learnt.add(session)
+                for vgpu in stored.view.vgpus:
+                    self._on_node[vgpu.node].add(session)
             if any(move.state == "running" for move in stored.view.moves):
                 self._moving[session] = stored
             if stored.view.state == "queued":
@@ -55,9 +66,13 @@ class SessionBoard:
             for session, stored in self._queued.items():
                 self.places.put(session, views.place(session, stored.state, progress.places))
 
-    def update_rates(self, reports: Reports) -> None:
-        for session, stored in self._placed.items():
-            self.rates.put(session, _rates(stored, reports))
+    async def update_rates(self, reports: Reports) -> None:
+        last, self._reports = self._reports, reports
+        news = {node for node in last.keys() | reports.keys() if last.get(node) is not reports.get(node)}
+        due = self._newly_learnt.union(*(self._on_node.get(node, ()) for node in news))
+        self._newly_learnt = set()
+        async for session in in_turns(due):
+            self.rates.put(session, _rates(self._placed[session], reports))
 
     def forget_changes(self) -> None:
         for changes in (self.sessions.changes, self.rates.changes, self.places.changes, self._former_owners):

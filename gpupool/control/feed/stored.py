@@ -4,12 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import F, Q, Window
+from django.db.models import F, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
-from gpupool.control import event_views, views
+from gpupool.control import event_views, lookups, views
 from gpupool.control.database import one_moment
 from gpupool.control.models import AuditEntry, Event, Gpu, Lease, Move, Node, Session
+from gpupool.control.prepared import prepared
 from gpupool.wire.api import SessionView
 from gpupool.wire.events import EventView
 from gpupool.wire.feed import SENT_EVENTS, SENT_MOVES
@@ -93,9 +94,7 @@ def _sessions(ids: Collection[str]) -> dict[str, StoredSession | None]:
     found: dict[str, StoredSession | None] = dict.fromkeys(ids)
     if not ids:
         return found
-    age = Window(RowNumber(), partition_by="session_id", order_by=F("created_at").desc())
-    moves = Move.objects.annotate(age=age).filter(Q(age__lte=SENT_MOVES) | Q(state__in=Move.OPEN))
-    for row in views.with_details(Session.objects.filter(id__in=ids), moves):
+    for row in views.with_details(lookups.sessions(ids), _last_moves):
         if row.live:
             view = views.of_session(row, _NO_PROGRESS)
             view.queue = None
@@ -107,10 +106,10 @@ def _sessions(ids: Collection[str]) -> dict[str, StoredSession | None]:
 def _leases(sessions: Collection[str]) -> dict[str, list[OpenLease]]:
     found: dict[str, list[OpenLease]] = {session: [] for session in sessions}
     if sessions:
-        # As an exclusion, so that SQLite goes by the session and not through all open leases.
-        rows = Lease.objects.filter(session__in=sessions).exclude(~Q(state__in=Lease.OPEN))
-        for session, *lease in rows.values_list("session", "id", "gpu__node", "gpu__uuid", "exclusive"):
-            found[session].append(OpenLease._make(lease))
+        for lease in lookups.open_leases(sessions):
+            found[lease.session_id].append(
+                OpenLease(lease.id, lease.gpu.node_id, lease.gpu.uuid, lease.exclusive)
+            )
     return found
 
 
@@ -126,6 +125,17 @@ def _nodes(names: Collection[str]) -> dict[str, StoredNode | None]:
     return {name: found.get(name) for name in names}
 
 
+@prepared
+def _last_moves(sessions: Collection[str]) -> QuerySet[Move]:
+    age = Window(RowNumber(), partition_by="session_id", order_by=F("created_at").desc())
+    return (
+        views.shown_moves(sessions).annotate(age=age).filter(Q(age__lte=SENT_MOVES) | Q(state__in=Move.OPEN))
+    )
+
+
 def _marks() -> Marks:
-    logs = (Event.objects.all(), AuditEntry.objects.all())
-    return Marks(*(log.order_by("-id").values_list("id", flat=True).first() or 0 for log in logs))
+    return Marks(max(_last_event(), default=0), max(_last_deed(), default=0))
+
+
+_last_event = prepared(lambda: Event.objects.order_by("-id").values_list("id", flat=True)[:1])
+_last_deed = prepared(lambda: AuditEntry.objects.order_by("-id").values_list("id", flat=True)[:1])

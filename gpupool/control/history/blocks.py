@@ -17,6 +17,7 @@ from gpupool.control.history import points
 from gpupool.control.history.points import Series
 from gpupool.control.history.tiers import TIERS, Tier, floor
 from gpupool.control.models import HistoryBlock
+from gpupool.control.writers import in_line
 
 T = TypeVar("T")
 
@@ -56,7 +57,7 @@ def append(tier: Tier, additions: Mapping[Span, Series], instead_of: Collection[
         extend(series, more)
         encoded = msgspec.msgpack.encode(series)
         blocks.append(HistoryBlock(node=span.node, step=tier.step, start=span.start, series=encoded))
-    with transaction.atomic():
+    with in_line(), transaction.atomic():
         HistoryBlock.objects.filter(id__in=instead_of).delete()
         HistoryBlock.objects.bulk_create(
             blocks, update_conflicts=True, update_fields=["series"], unique_fields=["node", "step", "start"]

@@ -14,6 +14,7 @@ from gpupool.control.history.points import WHOLE, Sample, Series
 from gpupool.control.history.tiers import FINEST, floor
 from gpupool.control.models import Lease
 from gpupool.control.presence import Reports
+from gpupool.control.turns import in_turns, stand_aside
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,6 @@ SAVE_SECONDS = 2.0
 CATCH_UP_SECONDS = 0.1
 RETRY_SECONDS = 30.0
 _BEHIND_SECONDS = 2 * FINEST.span
-_NODES_IN_A_TURN = 16  # before the loop's other tasks get theirs
 _LEASES_IN_A_QUERY = 500
 
 
@@ -62,15 +62,13 @@ class Recorder:
         await self._place_leases({lease for report in reports.values() for lease in report.leases})
         cards: dict[str, Sample] = {}
         wholes = []
-        for number, node in enumerate({*reports, *self._open, POOL}):
+        async for node in in_turns({*reports, *self._open, POOL}):
             if node in self._open and self._open[node].start != start:
                 self._close(node)
             if node in reports and (gpus := samples.of_gpus(reports[node], self._gpu_of_lease)):
                 cards |= gpus
                 wholes.append(samples.together(gpus.values()))
                 self._add(node, start, gpus | {WHOLE: wholes[-1]})
-            if number % _NODES_IN_A_TURN == 0:
-                await asyncio.sleep(0)
         if cards:
             self._add(POOL, start, {WHOLE: samples.of_pool(cards.values(), wholes)})
         # In the middle of each second, so that a timer's jitter never moves a sample to another step.
@@ -106,6 +104,7 @@ class Recorder:
 
     async def _repeat(self, step: Callable[[], Awaitable[float]], verb: str) -> None:
         while not self._stopping.is_set():
+            await stand_aside()
             try:
                 pause = await step()
             except Exception:

@@ -7,10 +7,11 @@ import msgspec
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from gpupool.control import lookups
 from gpupool.control.failures import NotFound
 from gpupool.control.ledger import entries, places, quotas, sessions
 from gpupool.control.ledger.snapshot import Snapshot
-from gpupool.control.models import Node, Session
+from gpupool.control.models import Session
 from gpupool.durations import format_seconds
 from gpupool.errors import PoolError
 from gpupool.scheduling import refusals
@@ -23,7 +24,7 @@ MOST_WAITING = 10_000  # of one user's sessions
 
 def draft(view: Snapshot, user: User, request: SessionRequest) -> Session:
     """The session, which is not saved yet."""
-    home = Node.objects.filter(local_proof=request.local_proof).first() if request.local_proof else None
+    home = next(iter(lookups.nodes_proved_by(request.local_proof)), None) if request.local_proof else None
     quotas.require_priority(user, request.priority)
     _require_run_time(user, request.run_seconds)
     if _waiting(view, user.id, ranks_too=request.rank is not None) >= MOST_WAITING:
@@ -123,6 +124,6 @@ def _within(allocation: Session, wishes: Wishes, rank: Rank | None) -> Wishes:
 
 def unused_id() -> str:
     """Short enough to type, and so short enough to come up twice."""
-    while Session.objects.filter(id=(candidate := secrets.token_hex(4))).exists():
+    while lookups.sessions([candidate := secrets.token_hex(4)]):
         pass
     return candidate

@@ -15,6 +15,7 @@ class Effects:
     changed_sessions: set[str] = field(default_factory=set)
     changed_nodes: set[str] = field(default_factory=set)
     changed_rules: bool = False
+    only_takes_room: bool = False  # so nobody else can start or move because of it
     # These are only shown. Nothing is decided on them.
     reworded_sessions: set[str] = field(default_factory=set)
     changed_rule_log: bool = False

@@ -1,14 +1,16 @@
 """Turns a session's rows into what the scheduler decides on."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import Prefetch, Q
 from django.utils import timezone
 
+from gpupool.control import lookups
 from gpupool.control.models import Lease, Move, Session
 from gpupool.scheduling.destination import objection_of
 from gpupool.scheduling.gpu import Claim, Gpu
@@ -23,6 +25,7 @@ from gpupool.wire.api import Wishes
 
 # For a wrapper to end its program and say so, before the leases are taken from under it.
 KILL_SECONDS = 15
+_SESSIONS_AT_ONCE = 500
 
 
 class Taking(NamedTuple):
@@ -58,6 +61,7 @@ class Entry:
     is_moved_by_a_rule: bool = False
     resumes: list[Resume] = field(default_factory=list)  # that wait for room
     has_open_moves: bool = False
+    is_quiet: bool = False  # there is nothing to tell its wrapper
     is_unattended: bool = False  # no agent would notice that its wrapper has gone
     due_at: float | None = None  # to be killed, or to be ended after a kill
 
@@ -68,15 +72,28 @@ class Entry:
 
 def load(ids: Collection[str] | None) -> dict[str, Entry]:
     """Those of these sessions, or of all, that have not ended."""
-    sessions = Session.objects.filter(state__in=(*Session.LIVE, Session.State.GRANTING)).order_by()
-    leases = Lease.objects.filter(state__in=Lease.OPEN).select_related("gpu").order_by("vgpu", "id")
-    since = timezone.now() - timedelta(seconds=REMEMBERED_SECONDS)
-    moves = Move.objects.filter(Q(state__in=Move.OPEN) | Q(created_at__gt=since)).select_related(
-        "source__gpu"
-    )
-    rows = (sessions if ids is None else sessions.filter(id__in=ids)).select_related("gang")
-    rows = rows.prefetch_related(Prefetch("leases", leases), Prefetch("moves", moves))
-    return {session.id: _entry(session) for session in rows.iterator(chunk_size=500)}
+    unended = (*Session.LIVE, Session.State.GRANTING)
+    if ids is None:
+        rows = Session.objects.filter(state__in=unended).order_by().select_related("gang")
+        unread = rows.iterator(chunk_size=_SESSIONS_AT_ONCE)
+    else:
+        unread = (session for session in lookups.sessions(ids) if session.state in unended)
+    found: dict[str, Entry] = {}
+    while some := list(islice(unread, _SESSIONS_AT_ONCE)):
+        leases, moves = _leases_and_moves([session.id for session in some])
+        found |= {each.id: _entry(each, leases[each.id], moves[each.id]) for each in some}
+    return found
+
+
+def _leases_and_moves(ids: list[str]) -> tuple[dict[str, list[Lease]], dict[str, list[Move]]]:
+    """By session. `Prefetch` takes far longer."""
+    leases: dict[str, list[Lease]] = defaultdict(list)
+    moves: dict[str, list[Move]] = defaultdict(list)
+    for lease in lookups.open_leases(ids):
+        leases[lease.session_id].append(lease)
+    for move in lookups.recent_moves(ids, timezone.now() - timedelta(seconds=REMEMBERED_SECONDS)):
+        moves[move.session_id].append(move)
+    return leases, moves
 
 
 def wishes_of(session: Session) -> Wishes:
@@ -117,8 +134,8 @@ def parked_of(resume: Move, request: Request, siblings: frozenset[str] = frozens
     )
 
 
-def _entry(session: Session) -> Entry:
-    request, leases, moves = request_of(session), list(session.leases.all()), list(session.moves.all())
+def _entry(session: Session, leases: list[Lease], moves: list[Move]) -> Entry:
+    request = request_of(session)
     open_moves = [move for move in moves if move.state in Move.OPEN]
     resumes = {move.destination_id: move for move in open_moves if move.kind == Move.Kind.RESUME}
     waiting = [move for move in open_moves if move.state == Move.State.QUEUED and not move.destination_id]
@@ -155,6 +172,7 @@ def _entry(session: Session) -> Entry:
             Resume(move.id, session.id, session.user_id, session.allocation_id, parked, *times)
         )
     entry.has_open_moves = bool(open_moves)
+    entry.is_quiet = session.live and not (open_moves or session.killed_at)
     is_attached = session.is_allocation and not session.detached
     entry.is_unattended = session.state in Session.UNPLACED or is_attached
     if session.killed_at:

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from gpupool.control import lookups
 from gpupool.control.ledger import entries, quotas, session_events, sessions
 from gpupool.control.ledger.effects import Effects, start_the_clock
 from gpupool.control.ledger.snapshot import Snapshot
@@ -111,19 +112,20 @@ def offer_destination(
 
 def confirm(effects: Effects, offer: Offer) -> None:
     """Every agent has accepted. Meanwhile the session may have ended, or the vGPU been parked."""
-    session = Session.objects.get(id=offer.session)
+    session = lookups.session(offer.session)
     if session.state != Session.State.GRANTING and not session.live:
         raise sessions.has_ended(session)
     state = Lease.State.RESERVED if session.is_allocation else Lease.State.HELD
     if offer.move is None:
         # The end of any rank would have ended this one too.
         for session_id, leases in offer.by_session.items():
-            _start(rank := session if session_id == session.id else Session.objects.get(id=session_id))
+            _start(rank := session if session_id == session.id else lookups.session(session_id))
             session_events.started(effects, rank, leases)
         if session.gang_id:
             Gang.objects.filter(id=session.gang_id).update(started=True)
         for lease in offer.leases:
             start_the_clock(lease)
+        effects.only_takes_room = True
     else:
         move = Move.objects.get(id=offer.move)
         if move.state != Move.State.GRANTING:
@@ -167,7 +169,7 @@ def offer_lease(
     current: bool = False,
     pinned: bool = False,
 ) -> Lease:
-    gpu = Gpu.objects.get(node_id=choice.gpu.node, index=choice.gpu.index, present=True)
+    (gpu,) = lookups.gpus(choice.gpu.node, choice.gpu.index)
     if session.allocation_id is None:
         _require_room(gpu, claim)
     lease = Lease.objects.create(
@@ -188,9 +190,7 @@ def offer_lease(
 
 def _require_room(gpu: Gpu, claim: Claim) -> None:
     """The scheduler decides on a copy of the ledger. The ledger itself has the last word."""
-    others = gpu.leases.filter(state__in=Lease.OPEN, session__allocation=None).values_list(
-        "exclusive", "memory"
-    )
+    others = lookups.claims(gpu.id)
     reserved = sum(memory or 0 for _, memory in others) + (claim.memory or 0)
     if reserved > gpu.memory_total or any(claim.exclusive or exclusive for exclusive, _ in others):
         raise RuntimeError(f"the scheduler chose {gpu}, which has no room for {claim}")

@@ -4,10 +4,10 @@ import logging
 
 from django.utils import timezone
 
-from gpupool.control import views
+from gpupool.control import lookups, views
 from gpupool.control.ledger import session_events, sessions
 from gpupool.control.ledger.effects import Effects, end_leases, start_the_clock, stop_the_clock
-from gpupool.control.models import Lease, Move, Session
+from gpupool.control.models import Lease, Move
 from gpupool.errors import PoolError
 from gpupool.wire.api import MoveOrder, MoveResult
 
@@ -21,7 +21,7 @@ def hand_out(effects: Effects, session_id: str, has_waited: bool) -> list[MoveOr
 
     None if the session has ended while the wrapper waited.
     """
-    session = Session.objects.get(id=session_id)
+    session = lookups.session(session_id)
     sessions.revive_if_unplaced(effects, session)
     if session.killed_at or not has_waited:
         sessions.require_alive(session)

@@ -5,6 +5,7 @@ import re
 
 import msgspec
 
+from gpupool.control import lookups
 from gpupool.control.failures import NotFound
 from gpupool.control.ledger import node_events, sessions
 from gpupool.control.ledger.effects import Effects
@@ -143,4 +144,4 @@ def change_labels(effects: Effects, name: str, change: LabelChange) -> list[str]
 
 def leases_of(node: str) -> dict[str, Lease]:
     """Those that have not ended, by id."""
-    return Lease.objects.filter(gpu__node_id=node, state__in=(*Lease.OPEN, *Lease.KEPT)).in_bulk()
+    return {lease.id: lease for lease in lookups.leases_at(node)}

@@ -7,7 +7,7 @@ from itertools import islice
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from gpupool.control import access
+from gpupool.control import access, lookups
 from gpupool.control.failures import Forbidden
 from gpupool.control.ledger import admission, entries, gangs, grants, quotas, session_events, sessions
 from gpupool.control.ledger.effects import Effects, end_leases
@@ -52,6 +52,7 @@ def enter(effects: Effects, view: Snapshot, user: User, request: SessionRequest)
     effects.changed_sessions.add(session.id)
     if session.state == Session.State.QUEUED:
         session_events.queued(effects, session)
+    effects.only_takes_room = start is not None
     return Entered(session.id, _offer(effects, view, session, start) if start else None)
 
 
@@ -63,13 +64,13 @@ def offer_next(effects: Effects, view: Snapshot) -> grants.Offer | None:
         start = queue.next_start(view.pool, view.queue, people, view.now, barred.keys())
     if start is None:
         for gang in view.impatient:
-            refusal = _why_not(view, Session.objects.get(id=gang), view.gangs[gang])
+            refusal = _why_not(view, lookups.session(gang), view.gangs[gang])
             sessions.fail_gang(effects, gang, str(refusal))
         return None
     note_overtaken(effects, start.overtaken)
     choices, leases = iter(start.choices), []
     for rank in start.job.ranks or [start.job]:
-        session = Session.objects.get(id=rank.id)
+        session = lookups.session(rank.id)
         session.state = Session.State.OFFERED
         session.save(update_fields=["state"])
         leases += grants.offer_session(effects, view, session, list(islice(choices, rank.gpus))).leases
@@ -81,7 +82,7 @@ def place_rank_again(effects: Effects, view: Snapshot, session_id: str, refusals
     entry = view.entries.get(session_id)
     if entry is None or entry.job is None or entry.seat:
         return None
-    session, job = Session.objects.get(id=session_id), entry.job
+    session, job = lookups.session(session_id), entry.job
     if session.gang_id is None:
         return None
     if session.allocation_id:
@@ -102,7 +103,7 @@ def place_rank_again(effects: Effects, view: Snapshot, session_id: str, refusals
 
 def ask_again(effects: Effects, view: Snapshot, session_id: str, unreachable: list[str]) -> bool:
     """Whether it has joined the queue: it was dormant or taken for lost, or cannot reach its GPUs."""
-    session = Session.objects.get(id=session_id)
+    session = lookups.session(session_id)
     sessions.revive_if_unplaced(effects, session)
     sessions.require_alive(session)
     is_placed = session.state not in Session.UNPLACED

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from django.contrib.auth.models import User
-from django.db.models import Q
 
+from gpupool.control import lookups
 from gpupool.control.failures import Forbidden
 from gpupool.control.models import Quota
 from gpupool.scheduling.people import Allowance
 
 
 def allowances(users: Collection[int]) -> dict[int, list[Allowance]]:
-    rows = list(Quota.objects.values_list("user_id", "group_id", "group__name", "gpus", "memory"))
+    rows = lookups.limits()
     own: dict[int | None, tuple[int | None, int | None]]
     own = {user: (gpus, memory) for user, group, _, gpus, memory in rows if group is None}
     found: defaultdict[int, list[Allowance]] = defaultdict(list)
@@ -21,7 +21,7 @@ def allowances(users: Collection[int]) -> dict[int, list[Allowance]]:
             found[user].append(Allowance("your quota", frozenset([user]), *limits))
     if groups := [row[1:] for row in rows if row[1] is not None and row[3:] != (None, None)]:
         members: defaultdict[int, set[int]] = defaultdict(set)
-        for group, user in User.groups.through.objects.values_list("group_id", "user_id"):
+        for group, user in lookups.memberships():
             members[group].add(user)
         for group, name, gpus, memory in groups:
             allowance = Allowance(f"the quota of the group {name}", frozenset(members[group]), gpus, memory)
@@ -31,9 +31,7 @@ def allowances(users: Collection[int]) -> dict[int, list[Allowance]]:
 
 
 def applying_to(user: int) -> list[Quota]:
-    quotas = list(
-        Quota.objects.filter(Q(user=user) | Q(group__user=user) | Q(user=None, group=None)).distinct()
-    )
+    quotas = lookups.quotas_that_may_apply(user)
     has_own = any(quota.user_id for quota in quotas)
     return [quota for quota in quotas if quota.user_id or quota.group_id or not has_own]
 

@@ -1,5 +1,6 @@
 """What the log says of sessions and their moves."""
 
+from gpupool.control import lookups
 from gpupool.control.ledger import events
 from gpupool.control.ledger.effects import Effects
 from gpupool.control.models import Lease, Move, Session
@@ -20,8 +21,8 @@ def started(effects: Effects, session: Session, leases: list[Lease]) -> None:
 
 def ended(effects: Effects, session: Session) -> None:
     level, what = _ending(session)
-    node = session.leases.filter(current=True).values_list("gpu__node", flat=True).first()
-    events.record(effects, "session", level, _sentence(session.name, what), session=session, node=node or "")
+    node = next((lease.gpu.node_id for lease in lookups.places([session.id])), "")
+    events.record(effects, "session", level, _sentence(session.name, what), session=session, node=node)
 
 
 def moved(effects: Effects, move: Move) -> None:

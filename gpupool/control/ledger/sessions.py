@@ -6,6 +6,7 @@ from collections.abc import Collection
 from django.db.models import Q
 from django.utils import timezone
 
+from gpupool.control import lookups
 from gpupool.control.failures import Killed, NotFound
 from gpupool.control.ledger import session_events
 from gpupool.control.ledger.effects import Effects, end_leases
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def live_session(session_id: str) -> Session:
-    session = Session.objects.get(id=session_id)
+    session = lookups.session(session_id)
     if not session.live:
         raise has_ended(session)
     return session
@@ -38,7 +39,7 @@ def has_ended(session: Session) -> PoolError:
 
 
 def record_end(effects: Effects, session_id: str, word: SessionEnd) -> None:
-    session = Session.objects.get(id=session_id)
+    session = lookups.session(session_id)
     if not session.end_reported:
         session.end_reported = True
         session.exit_code = word.exit_code
@@ -167,7 +168,8 @@ def fail_move(effects: Effects, move: Move, reason: str) -> None:
 
 
 def fail_open_moves(effects: Effects, session: Session, reason: str) -> None:
-    for move in session.moves.filter(state__in=Move.OPEN):
+    for move in lookups.open_moves(session.id):
+        move.session = session
         fail_move(effects, move, reason)
 
 
@@ -180,7 +182,7 @@ def end(effects: Effects, session: Session, state: str, reason: str) -> None:
     session.ended_at = session.ended_at or timezone.now()
     session.save()
     fail_open_moves(effects, session, "the session ended before the move did")
-    end_leases(effects, session.leases.all())
+    end_leases(effects, lookups.leases(session.id))
     if is_news:
         session_events.ended(effects, session)
     # Their leases lie on room that is about to be given to others.

@@ -59,6 +59,7 @@ class Snapshot:
         self._held: dict[int, Use] = {}
         self._hours: tuple[float, dict[int, float]] | None = None
         self._people: People | None = None
+        self._people_of: set[int] = set()
         self._stale = Effects(changed_rules=True)
         self._is_loaded = False
         self._gauges_at = clock()
@@ -88,8 +89,15 @@ class Snapshot:
 
     @property
     def has_queued(self) -> bool:
-        """Or may have. This alone may be asked without the lock."""
+        """Or may have. This may be asked without the lock."""
         return bool(self.queue.jobs or self.members or self.gathering)
+
+    def is_quiet(self, session: str) -> bool:
+        """Whether its wrapper is known to have no orders. The loop may ask this without the lock."""
+        if session in self._stale.changed_sessions:  # first, since it is cleared last
+            return False
+        entry = self.entries.get(session)
+        return entry is not None and entry.is_quiet
 
     @property
     def now(self) -> float:
@@ -111,10 +119,11 @@ class Snapshot:
 
     def people(self, *others: int) -> People:
         """With the quotas of all who wait, and of `others`."""
-        if self._people is None or others:
+        if self._people is None or not self._people_of.issuperset(others):
             users = {user for lines in self.queue.lines.values() for user in lines}
             users |= {entry.user for entry in self.moving.values() if entry.resumes}
-            self._people = People(self._held, self._recent_hours(), quotas.allowances(users.union(others)))
+            self._people_of = users.union(others)
+            self._people = People(self._held, self._recent_hours(), quotas.allowances(self._people_of))
         return self._people
 
     def left_to_the_queue(self, *others: int) -> tuple[People, dict[str, str]]:
