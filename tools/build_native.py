@@ -82,6 +82,7 @@ PARTS = {
         (
             "gpupool/client/shim/audit.c",
             "gpupool/client/shim/origins.c",
+            "gpupool/client/shim/mpi/*.c",
             "gpupool/client/shim/static_runtime/*.c",
         ),
         flags=LIBRARY,

@@ -4,7 +4,7 @@ import logging
 
 from gpupool.errors import PoolError
 from gpupool.wire.api import JoinReply, JoinRequest
-from gpupool.wire.http import ControlPlane, PoolUnreachable
+from gpupool.wire.http import ControlPlane, PoolUnreachable, Untrusted
 from gpupool.wire.nodes import PROTOCOL
 from gpupool_agent.network import WILDCARDS, address_facing, host_of
 from gpupool_agent.options import Options
@@ -30,7 +30,9 @@ def join_at_start(options: Options, state: StateFolder) -> Membership:
     stated = options.advertise or (None if options.listen in WILDCARDS else options.listen)
     try:
         controller = join(options, state, REJOIN_SECONDS if former else FIRST_JOIN_SECONDS)
-    except PoolUnreachable:
+    except PoolUnreachable as error:
+        if former is None and isinstance(error, Untrusted):
+            raise
         if former is None:
             raise PoolError(
                 f"no pool answers at {options.server}. Start one with `gpupool server`, or check --server."

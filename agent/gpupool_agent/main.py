@@ -1,6 +1,7 @@
 """`gpupool-agent`: puts the parts together and runs them until it is told to stop."""
 
 import asyncio
+import gc
 import ipaddress
 import logging
 import os
@@ -42,6 +43,7 @@ log = logging.getLogger(__name__)
 
 
 def main() -> None:
+    gc.freeze()  # the modules hold no garbage
     leave_enclosing_session()
     os.environ.pop(proxy.VARIABLE, None)  # it is for clients: a node has to be dialled too
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")

@@ -13,7 +13,7 @@ from zmq.utils.monitor import parse_monitor_message
 
 from gpupool.errors import PoolError
 from gpupool.wire.endpoints import tcp_endpoint
-from gpupool.wire.http import PoolUnreachable
+from gpupool.wire.http import PoolUnreachable, Untrusted
 from gpupool.wire.nodes import (
     MAX_MESSAGE_BYTES,
     REPORT_SECONDS,
@@ -87,9 +87,10 @@ class Uplink:
             try:
                 self._membership.controller = await asyncio.to_thread(join, self._options, self._state)
                 server_answers = True
-            except PoolUnreachable:
+            except PoolUnreachable as error:
                 server_answers = False
-                self._complain(f"no pool answers at {self._options.server}; trying again")
+                usual = f"no pool answers at {self._options.server}; trying again"
+                self._complain(str(error) if isinstance(error, Untrusted) else usual)
             except PoolError as error:
                 self._complain(f"cannot join again: {error}")
 

@@ -1,5 +1,6 @@
 """`gpupool demo`."""
 
+import os
 import signal
 import socket
 from contextlib import closing, suppress
@@ -31,6 +32,8 @@ def demo(
     from gpupool.cli.services import Stopped, stop_on_signals
     from gpupool_agent.nvml import has_gpu
 
+    for name in [name for name in os.environ if name.startswith(("RCUDA", "ASSEMBLY_HINT"))]:
+        del os.environ[name]  # they are meant for another pool
     if port is None:
         port = 0
         with suppress(OSError), socket.create_server((LOOPBACK, DEFAULT_PORT)):

@@ -123,7 +123,7 @@ class LocalPool:
             ]
             # Settings meant for a real agent on this machine do not apply to these.
             unwanted = ("GPUPOOL_TOKEN_FILE", "GPUPOOL_FIRST_UID", "GPUPOOL_CPU", "GPUPOOL_CPU_MODEL")
-            environment = dict.fromkeys(unwanted, "")
+            environment = dict.fromkeys((*unwanted, "GPUPOOL_DATA_INTERFACE", "GPUPOOL_BORROW"), "")
             environment["GPUPOOL_JOIN_TOKEN"] = self._ready.join_token
             title = f"the agent of {node}"
             self._agents[node] = Service(title, command, self._log(node), signal.SIGTERM, environment)

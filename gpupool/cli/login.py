@@ -15,7 +15,7 @@ from gpupool.client import credentials
 from gpupool.errors import PoolError
 from gpupool.home import home
 from gpupool.wire.api import SignIn, Token, User
-from gpupool.wire.http import ControlPlane, PoolUnreachable, TokenRefused
+from gpupool.wire.http import ControlPlane, PoolUnreachable, TokenRefused, Untrusted
 from gpupool.wire.people import PasswordChange, ServerAddress, TokenView, UserView
 
 _SIGN_IN_SECONDS = 60  # the server may have to wait for several of the site's directories
@@ -49,6 +49,8 @@ def login(
             token = _token_from_browser(address)
         pool = ControlPlane(address, token)
         user = pool.get("me", User)
+    except Untrusted:
+        raise
     except PoolUnreachable:
         raise PoolError(
             f"no pool answers at {address}. Check the address, and that its server is up."

@@ -43,6 +43,7 @@ def main() -> None:
         status = own_failure
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
+    gc.freeze()  # spares the exit a search for garbage
     sys.exit(status)
 
 

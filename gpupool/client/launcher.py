@@ -22,10 +22,10 @@ from gpupool.client.orders import watch_for_a_kill
 from gpupool.client.placing import Interrupted, Placing
 from gpupool.client.ranks import TAKEN
 from gpupool.client.session import Session
-from gpupool.client.unreported import report_kept_ends
-from gpupool.errors import WRAPPER_FAILURE
+from gpupool.client.unreported import report_end, report_kept_ends
+from gpupool.errors import WRAPPER_FAILURE, PoolError
 from gpupool.process_status import as_a_shell_shows
-from gpupool.wire.api import Placement, Policy, Rank, SessionRequest
+from gpupool.wire.api import Placement, Policy, Rank, SessionEnd, SessionRequest
 from gpupool.wire.http import ControlPlane
 from gpupool.wire.nodes import PROTOCOL
 
@@ -107,6 +107,10 @@ def ask(options: RunOptions, path: str | None = None, **more: object) -> tuple[P
     if path is not None:
         request.libraries, request.needs = installed_beside(path), needs_of(path)
     placement = pool.post("sessions", msgspec.structs.replace(request, **more), Placement)
+    if options.places and not placement.knows_places:
+        reason = "the pool's server is too old to give named GPUs. Upgrade it, or use `gpupool run --node`."
+        report_end(pool, placement.id, SessionEnd("finished", WRAPPER_FAILURE, reason))
+        raise PoolError(reason)
     placing = Placing(replace(pool, token=placement.token), own_socket, options.timeout)
     return placing, placement if options.lazy else placing.before_the_start(placement)
 

@@ -4,7 +4,6 @@ import contextlib
 import os
 import secrets
 import socket
-import struct
 import threading
 import time
 from array import array
@@ -35,8 +34,8 @@ from gpupool.wire.api import MAX_VGPUS, Lease, MoveOrder, MoveResult, Placement,
 from gpupool.wire.http import SessionKilled
 from gpupool.wire.leases import Parked
 from gpupool.wire.ring import shared_file
+from gpupool.wire.unix import peer_of
 
-_PEER = struct.Struct("iII")  # pid, uid, gid
 RESUMED_POLL_SECONDS = 0.05
 LAST_RESULT_SECONDS = 10.0
 
@@ -153,7 +152,7 @@ class Session:
     def _accept(self) -> None:
         while True:
             connection, _ = self._listener.accept()
-            _, uid, _ = _PEER.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size))
+            _, uid = peer_of(connection)
             if uid == os.geteuid():
                 _in_background(self._serve, connection)
             else:

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import os
 import resource
 import signal
@@ -17,6 +18,7 @@ from gpupool.errors import PoolError
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # nearly all that the start makes is kept
     options = _parse_arguments()
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))

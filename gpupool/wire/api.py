@@ -273,6 +273,7 @@ class Placement(Struct):
     token: str = ""  # in the first answer: for the wrapper's later requests about this session
     job: JobPart | None = None
     quiet: bool = False  # another rank tells the user of the job's place in the queue
+    knows_places: bool = False  # in the first answer; an earlier server ignores `places`
 
 
 class PlacementRequest(Struct):

@@ -1,6 +1,7 @@
 """Calls the control plane's REST API."""
 
 import http.client
+import ssl
 import urllib.error
 import urllib.request
 from dataclasses import dataclass
@@ -29,6 +30,10 @@ def _opener(proxy: Proxy | None) -> urllib.request.OpenerDirector:
 
 class PoolUnreachable(PoolError):
     """Nothing usable answered, so the same request may succeed later."""
+
+
+class Untrusted(PoolUnreachable):
+    """Its certificate may yet be renewed, so agents and wrappers keep trying."""
 
 
 class TokenRefused(PoolError):
@@ -82,6 +87,11 @@ class ControlPlane:
                 raise self._refusal(error) from None
         except (OSError, http.client.HTTPException) as error:
             cause = getattr(error, "reason", error)
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                raise Untrusted(
+                    f"the certificate of {self.url} is not trusted ({cause.verify_message}). "
+                    "Check the address, or name its CA's file in SSL_CERT_FILE."
+                ) from None
             if proxy:
                 raise PoolUnreachable(
                     f"no pool answers at {self.url} through the proxy {proxy.address} ({cause}). "

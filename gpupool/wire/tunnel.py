@@ -8,17 +8,16 @@ import os
 import secrets
 import signal
 import socket
-import struct
 import threading
 from contextlib import suppress
 
 import socks
 
 from gpupool.wire.proxy import Proxy
+from gpupool.wire.unix import peer_of
 
 CONNECT_SECONDS = 10
 PIECE_SIZE = 256 << 10
-_PEER = struct.Struct("iII")  # pid, uid, gid
 
 
 def open_tunnel(host: str, port: int, proxy: Proxy) -> str:
@@ -41,10 +40,7 @@ def _accept_own(entrance: socket.socket) -> socket.socket:
     with entrance:
         while True:
             near, _ = entrance.accept()
-            if (
-                _PEER.unpack(near.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size))[0]
-                == os.getpid()
-            ):
+            if peer_of(near)[0] == os.getpid():
                 return near
             near.close()
 

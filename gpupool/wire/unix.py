@@ -1,10 +1,13 @@
-"""UNIX packet sockets at paths of any length."""
+"""UNIX packet sockets at paths of any length, and who is at their other end."""
 
 import os
 import socket
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+_PEER = struct.Struct("iII")  # pid, uid, gid
 
 
 @contextmanager
@@ -37,3 +40,9 @@ def connect(path: Path, *, blocking: bool = True) -> socket.socket:
         connection.close()
         raise
     return connection
+
+
+def peer_of(connection: socket.socket) -> tuple[int, int]:
+    """Its process and user ids."""
+    pid, uid, _ = _PEER.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size))
+    return pid, uid

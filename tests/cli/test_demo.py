@@ -12,7 +12,14 @@ from tools.toolkit import toolkit_root
 
 @pytest.mark.parametrize("device", [["--cpu"], pytest.param([], marks=pytest.mark.gpu)], ids=["cpu", "gpu"])
 def test_the_demo_moves_its_simulation_home_and_checks_it(home, device):
-    result = home.gpupool("demo", "--exit", "--port", 0, *device)
+    of_another_pool = {
+        "RCUDA_DEVICE_COUNT": "1",
+        "RCUDA_DEVICE_0": "elsewhere:0",
+        "GPUPOOL_PROXY": "not a proxy",
+        "GPUPOOL_DATA_INTERFACE": "absent0",
+        "GPUPOOL_BORROW": "1",
+    }
+    result = home.gpupool("demo", "--exit", "--port", 0, *device, env=of_another_pool)
     assert (result.returncode, result.stderr) == (0, "")
     story = r"node2 \(remote\): step.*Moved from node2:\d to node1:\d.*node1 \(local\): step.*Correct"
     assert re.search(story, result.stdout, re.DOTALL), result.stdout

@@ -66,7 +66,7 @@ def test_a_user_runs_a_program_over_tls(user):
 def test_a_new_pool_takes_no_plain_http_and_no_client_that_distrusts_it(stack, authority, tmp_path):
     with Home(tmp_path) as home:
         assert f"only TLS. Use {stack.url} " in complaint(login(home, stack.plain_url))
-        assert stack.url in complaint(login(home, stack.url))
+        assert f"{stack.url} is not trusted" in complaint(login(home, stack.url))
 
 
 def test_a_browser_is_led_to_tls_and_gets_the_feed(stack, authority):

@@ -2,8 +2,6 @@
 
 import os
 import re
-import socket
-import struct
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +12,7 @@ from typing import NamedTuple, TypeVar
 from gpupool.client.agents import LeaseEnded
 from gpupool.client.vgpu import HeldLease, Vgpu
 from gpupool.wire.leases import MemoryUse, ReadFacts, Reading, Readings, ReadMemory, ReadSensors
+from gpupool.wire.unix import peer_of
 
 T = TypeVar("T")
 
@@ -21,7 +20,6 @@ CUDA_VERSION = 13000  # what the shim's cuDriverGetVersion says
 # A monitor asks for dozens of readings in a row, and the card's sensors are no quicker than this.
 SENSORS_KEPT_SECONDS = 0.1
 ANSWER_SECONDS = 10.0
-_PEER = struct.Struct("iII")  # pid, uid, gid
 
 
 class Process(NamedTuple):
@@ -87,12 +85,6 @@ class Card:
             except LeaseEnded:
                 if lease is self._vgpu.lease:  # else a move has just ended it
                     raise
-
-
-def peer_of(connection: socket.socket) -> tuple[int, int]:
-    """Its process and user ids."""
-    pid, uid, _ = _PEER.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size))
-    return pid, uid
 
 
 def process_name(pid: int) -> str | None:

@@ -14,8 +14,9 @@ from contextlib import suppress
 from functools import cache
 
 from gpupool.client.monitoring import nvml, smi
-from gpupool.client.monitoring.cards import Card, peer_of
+from gpupool.client.monitoring.cards import Card
 from gpupool.client.vgpu import Vgpu
+from gpupool.wire.unix import peer_of
 
 MAX_PACKET = 32768
 

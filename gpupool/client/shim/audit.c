@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "mpi/guards.h"
 #include "origins.h"
-#include "static_runtime/mpi_guards.h"
 #include "static_runtime/redirect.h"
 
 #define EXPORT __attribute__((visibility("default")))

@@ -63,7 +63,7 @@ async def list_queue(request: UserRequest) -> HttpResponse:
 async def start_session(request: UserRequest) -> HttpResponse:
     """Starts a session or an allocation, for a user. With no room it is refused, unless it may `wait`."""
     placement = await shield(ask.start_session(request.auth, bodies.read_session(request)))
-    placement.token = session_tokens.issue(placement.id)
+    placement.token, placement.knows_places = session_tokens.issue(placement.id), True
     return reply(placement)
 
 

@@ -25,6 +25,8 @@ def join(effects: Effects, view: Snapshot, session: Session, rank: Rank, may_wai
     session.gang = gang = _gang_with_a_seat(session, rank, may_wait)
     session.rank, session.state = rank.number, Session.State.QUEUED
     session.id = gang.id if rank.number == 0 else session.id
+    if gang.may_wait and not may_wait:
+        effects.changed_sessions.update(gang.ranks.values_list("id", flat=True))
     gang.arrived, gang.may_wait = gang.arrived + 1, gang.may_wait and may_wait
     gang.save()
     session.save(force_insert=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from django.contrib.auth.models import Group, User
 from django.db import transaction
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, F, QuerySet, Sum
 from django.db.models.functions import Coalesce
 from msgspec import UNSET
 
@@ -63,7 +63,7 @@ def _views(quotas: QuerySet[Quota], subject: User | None) -> list[QuotaView]:
     in_use = _in_use()
     quotas = quotas.select_related("user", "group").prefetch_related("group__user_set")
     views = []
-    for quota in quotas.order_by("user__username", "group__name"):
+    for quota in quotas.order_by(*(F(by).asc(nulls_first=True) for by in ("user__username", "group__name"))):
         user = quota.user or subject
         users = quota.group.user_set.all() if quota.group else [user] if user else None
         views.append(

@@ -1,6 +1,7 @@
 """The relay's life: one epoch after another, until either neighbour ends or the peer stays away."""
 
 import contextlib
+import gc
 import math
 import os
 import signal
@@ -56,6 +57,7 @@ def _redirections() -> list[Redirection]:
 
 
 def main() -> None:
+    gc.freeze()  # or its exit searches the modules for garbage, which is a fifth of a short life
     signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the wrapper holds signals back for its own use
     orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
     os.set_blocking(sys.stdin.fileno(), False)

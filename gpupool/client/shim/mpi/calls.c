@@ -1,4 +1,4 @@
-#include "mpi_calls.h"
+#include "calls.h"
 
 #include <string.h>
 

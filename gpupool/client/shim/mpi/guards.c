@@ -1,7 +1,7 @@
 // An MPI library's table of symbols is changed before anything is bound to it, so that its calls lead to
 // guards. Unlike la_symbind, that also catches code built with -fno-plt or -z now, on any glibc.
 // Profilers and the bindings for Fortran come in by the PMPI_ names.
-#include "mpi_guards.h"
+#include "guards.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -9,8 +9,8 @@
 
 #include "../audit.h"
 #include "../private_mpi.h"
-#include "mpi_calls.h"
-#include "object_file.h"
+#include "../static_runtime/object_file.h"
+#include "calls.h"
 
 #define REGISTER_ARGUMENTS 6
 
