@@ -8,12 +8,13 @@ from django.core.asgi import get_asgi_application
 _django = get_asgi_application()
 
 from gpupool.control.consumers import FeedConsumer, PanelConsumer  # noqa: E402
+from gpupool.control.express import Express  # noqa: E402
 from gpupool.control.guards import BodyLimit, WebsocketGate  # noqa: E402
 from gpupool.control.health import Health  # noqa: E402
 
 application = ProtocolTypeRouter(
     {
-        "http": Health(BodyLimit(_django)),
+        "http": Health(BodyLimit(Express(_django))),
         "websocket": WebsocketGate(
             {
                 "/ws/feed": SessionMiddlewareStack(FeedConsumer.as_asgi()),

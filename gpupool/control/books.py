@@ -14,6 +14,7 @@ from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.members import Members
 from gpupool.control.presence import Presence
 from gpupool.control.readings import Readings
+from gpupool.control.turns import in_turns
 from gpupool.control.writers import in_line
 from gpupool.wire.nodes import Revoke
 
@@ -88,6 +89,12 @@ class Books:
     async def catch_up(self) -> None:
         while self._owed:
             await self._owed.popleft()()
+
+    async def take_gauges(self) -> None:
+        """A node at a time, so that no decision has to wait for it."""
+        async for _ in in_turns(range(self.snapshot.gauges_due())):
+            async with self._writing:
+                self.snapshot.take_next_gauges()
 
     def avoid(self, gpu: str, reason: str) -> None:
         self._refused[gpu] = (self._clock(), reason)

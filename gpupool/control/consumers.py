@@ -17,6 +17,7 @@ from gpupool.control.failures import Unavailable
 from gpupool.control.feed.sign_ins import SignIns
 from gpupool.control.lifespan import feed
 from gpupool.control.presence import Reports
+from gpupool.control.turns import stand_aside
 from gpupool.wire import api
 
 log = logging.getLogger(__name__)
@@ -118,7 +119,9 @@ class FeedConsumer(_SignedInConsumer):
     async def _send_updates(self, user: api.User) -> None:
         with feed().subscription(user) as subscription:
             while True:
-                await self.send(await subscription.next())
+                update = await subscription.next()
+                await stand_aside()
+                await self.send(update)
 
     async def _identity(self) -> api.User | None:
         user = await self._signed_in_user()

@@ -245,6 +245,7 @@ class Controller:
             ended = Move.objects.filter(id__in=list(self._progress)).exclude(state=Move.State.RUNNING)
             for move in await query(lambda: list(ended)):
                 self._progress.pop(move.id, None)
+        await self.books.take_gauges()
 
     async def _listen(self) -> None:
         async for key, message in self.link.messages():

@@ -13,11 +13,11 @@ from typing import Any
 from django.core.exceptions import DisallowedHost
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpResponse
-from django.middleware.security import SecurityMiddleware
 
 from gpupool.control import ask, middleware
 from gpupool.control.api import session_tokens
 from gpupool.control.api.bodies import reply
+from gpupool.control.express import add_headers
 from gpupool.control.failures import status_of
 from gpupool.control.guards import Application, Receive, Scope, Send
 from gpupool.errors import PoolError
@@ -31,7 +31,6 @@ _USUAL_BODIES = (b"", b"{}")
 class QuietPolls:
     def __init__(self, inner: Application) -> None:
         self._inner = inner
-        self._security = SecurityMiddleware(inner)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route = _ROUTE.fullmatch(scope["path"]) if scope.get("method") == "POST" else None
@@ -59,8 +58,7 @@ class QuietPolls:
         await self._inner(scope, replay, send)
 
     async def _send(self, request: ASGIRequest, response: HttpResponse, send: Send) -> None:
-        response["Content-Length"] = str(len(response.content))
-        middleware.add_policy(self._security.process_response(request, response))
+        add_headers(request, response)
         headers = [(name.encode(), value.encode()) for name, value in response.items()]
         await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
         await send({"type": "http.response.body", "body": response.content})

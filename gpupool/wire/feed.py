@@ -47,7 +47,7 @@ class NodeRow(Struct):
     gpus: list[GpuRow]
 
 
-class GpuReadings(Struct, array_like=True, frozen=True):
+class GpuReadings(Struct, array_like=True, frozen=True, gc=False):
     load_percent: int | None
     memory_used: int | None
     temperature_c: int | None
@@ -56,7 +56,7 @@ class GpuReadings(Struct, array_like=True, frozen=True):
     traffic: int | None
 
 
-class VgpuRates(Struct, array_like=True, frozen=True):
+class VgpuRates(Struct, array_like=True, frozen=True, gc=False):
     """Of an `Activity`."""
 
     call_rate: float

@@ -17,7 +17,8 @@ MAX_PATH = 1024
 RECLAIMED = "the batch system has it"  # as the reason why an undrain has not returned a GPU
 
 
-class SelfTest(Struct, frozen=True):
+# Reports hold no cycles, and a server takes a thousand a second, so the garbage collector passes them over.
+class SelfTest(Struct, frozen=True, gc=False):
     """A GPU's latest verdict. A failed one stays failed, even while it is tested again, until it passes."""
 
     state: Literal["not_tested", "testing", "passed", "failed"] = "not_tested"
@@ -32,7 +33,7 @@ class SelfTest(Struct, frozen=True):
     tried_at: datetime | None = None  # when the latest attempt ended, with or without a verdict
 
 
-class UndrainAttempt(Struct, frozen=True):
+class UndrainAttempt(Struct, frozen=True, gc=False):
     """`untested` is back in service too: its driver sees it, and no self-test can run there."""
 
     request: str
@@ -40,7 +41,7 @@ class UndrainAttempt(Struct, frozen=True):
     reason: str | None = None  # why it stays drained, or why no self-test ran
 
 
-class GpuReport(Struct):
+class GpuReport(Struct, gc=False):
     index: int
     uuid: str
     name: str
@@ -65,7 +66,7 @@ class GpuReport(Struct):
     stays_drained: bool = False  # once it is no longer reclaimed
 
 
-class Activity(Struct, frozen=True):
+class Activity(Struct, frozen=True, gc=False):
     """What a lease's program does. Rates are of the last few seconds."""
 
     launches: int = 0  # by its vGPU so far, wherever that lay
@@ -77,18 +78,18 @@ class Activity(Struct, frozen=True):
     memory: int = 0  # that it holds on the GPU, by the agent's count
 
 
-class Library(Struct, frozen=True):
+class Library(Struct, frozen=True, gc=False):
     name: str  # such as cublas
     version: str  # MAJOR.MINOR.PATCH
 
 
-class LibrarySetReport(Struct):
+class LibrarySetReport(Struct, gc=False):
     path: str
     libraries: list[Library]
     name: str | None = None  # under which it was added; None if the agent found it
 
 
-class Report(Struct, tag=True):
+class Report(Struct, tag=True, gc=False):
     """Sent every second, and at once when a lease ends."""
 
     host: str

@@ -26,7 +26,8 @@ from gpupool.scheduling.rules.situation import Placed
 from gpupool.wire import rules
 
 _HOURS_SECONDS = 10
-_GAUGES_A_SECOND = 128  # nodes
+_SMALL_POOL = 16  # nodes, whose gauges are all taken before each decision
+_GAUGES_A_SECOND = 128  # nodes of a larger one, between decisions
 _MOST_NAMED = 500  # in one query
 
 
@@ -81,11 +82,24 @@ class Snapshot:
         touched |= {node for node, was in self.pool.nodes.items() if was != (node in online)}
         new_facts = self.readings.new_facts
         touched |= {new_facts.pop() for _ in range(len(new_facts))}
-        touched.update(self.readings.take_new_gauges(self._gauges_due(len(joined))))
+        if len(joined) <= _SMALL_POOL:
+            touched.update(self.readings.take_new_gauges(_SMALL_POOL))
         for node in sorted(touched.intersection(joined)):
-            readings = self.readings.of_node.get(node)
-            self.pool.put(node, [self._describe(row, readings) for row in self._rows[node]], node in online)
+            self._put(node, node in online)
         self._stale = Effects()
+
+    def gauges_due(self) -> int:
+        """How many nodes' may be taken now. That goes by time, however much is decided."""
+        since = max(self._gauges_at, self._clock() - 1)
+        due = int((self._clock() - since) * _GAUGES_A_SECOND)
+        self._gauges_at = since + due / _GAUGES_A_SECOND
+        return min(due, len(self.pool.nodes)) if len(self.pool.nodes) > _SMALL_POOL else 0
+
+    def take_next_gauges(self) -> None:
+        """It needs no database."""
+        for node in self.readings.take_new_gauges(1):
+            if node in self.pool.nodes:
+                self._put(node, self.pool.nodes[node])
 
     @property
     def has_queued(self) -> bool:
@@ -157,14 +171,13 @@ class Snapshot:
                 size = placed.claim.memory or gpu.memory_total
                 yield replace(gpu, memory_total=size, claims=claims, memory_free=None, outsiders=0)
 
-    def _gauges_due(self, nodes: int) -> int:
-        """How many nodes' may be taken now. In a large pool that goes by time, however much is decided."""
-        if nodes <= _GAUGES_A_SECOND:
-            return _GAUGES_A_SECOND
-        since = max(self._gauges_at, self._clock() - 1)
-        due = int((self._clock() - since) * _GAUGES_A_SECOND)
-        self._gauges_at = since + due / _GAUGES_A_SECOND
-        return due
+    def _put(self, node: str, online: bool) -> None:
+        readings, former = self.readings.of_node.get(node), {gpu.index: gpu for gpu in self.pool.at(node)}
+        fresh = (self._describe(row, readings) for row in self._rows[node])
+        # One that has not changed keeps all that has been worked out about it.
+        self.pool.put(
+            node, [gpu if gpu != former.get(gpu.index) else former[gpu.index] for gpu in fresh], online
+        )
 
     def _read_sessions(self, changed: set[str]) -> set[str]:
         """Returns the nodes whose leases may have changed."""

@@ -36,6 +36,7 @@ def test_a_new_fault_or_library_counts_at_once():
 
 
 def test_a_large_pools_gauges_are_taken_by_time_and_in_turn(pool, monkeypatch):
+    monkeypatch.setattr(snapshot, "_SMALL_POOL", 2)
     monkeypatch.setattr(snapshot, "_GAUGES_A_SECOND", 2)
     agents = [pool.add_node(f"node{number}") for number in range(4)]
     pool.tick()

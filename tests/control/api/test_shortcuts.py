@@ -5,22 +5,25 @@ import inspect
 import json
 import random
 from datetime import timedelta
+from io import BytesIO
 
 import pytest
 from asgiref.sync import async_to_sync
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session as Cookie
+from django.core.handlers.asgi import ASGIRequest
 from django.test import Client
 from django.utils import timezone
 from msgspec.structs import replace
 from websockets.extensions.permessage_deflate import PerMessageDeflate
 from websockets.frames import Frame, Opcode
 
-from gpupool.control import ask, controller, lookups, views
+from gpupool.control import accounts, ask, controller, lookups, views
 from gpupool.control.api import session_tokens
 from gpupool.control.backlog import Backlog
+from gpupool.control.express import Express
 from gpupool.control.feed import deflating, sign_ins
-from gpupool.control.models import Gpu, Quota, Session, Viewer
+from gpupool.control.models import AuditEntry, Gpu, Quota, Session, Viewer
 from gpupool.control.prepared import MOST_LISTED, prepared
 from gpupool.control.presence import facts_of
 from gpupool.control.quiet_polls import QuietPolls
@@ -213,3 +216,38 @@ def test_whatever_ends_a_sign_in_or_changes_a_role_changes_its_grounds(owner):
         change()
         seen.append(sign_ins.grounds([browser]))
         assert seen[-1] not in seen[:-1]
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "host", "status"),
+    [
+        ("sessions/{}/priority", {"priority": -1}, "testserver", 409),
+        ("sessions/{}/end", {"state": "finished"}, "testserver", 200),
+        ("sessions/{}/end", {"state": "nonsense"}, "testserver", 400),
+        ("sessions/{}/kill", {}, "elsewhere", 400),
+        ("sessions/{}", {}, "testserver", 405),
+        ("sessions-of-nobody", {}, "testserver", 404),
+    ],
+)
+def test_the_short_way_answers_and_audits_as_the_usual_one(
+    pool, session, settings, route, body, host, status
+):
+    settings.ALLOWED_HOSTS = ["testserver"]
+    token, path = accounts.new_token(User.objects.get(username="owner")), f"/api/{route.format(session)}"
+    headers = {"host": host, "authorization": f"Bearer {token}", "content-type": "application/json"}
+
+    async def short():
+        scope = {"type": "http", "method": "POST", "path": path}
+        scope["headers"] = [(name.encode(), value.encode()) for name, value in headers.items()]
+        request = ASGIRequest(scope, BytesIO(json.dumps(body).encode()))
+        return await Express(None)._short.get_response_async(request)
+
+    def audited():
+        return sum(AuditEntry.objects.values_list("count", flat=True))
+
+    before = audited()
+    quick, between = async_to_sync(short)(), audited()
+    slow = Client(enforce_csrf_checks=True).post(path, body, "application/json", headers=headers)
+    assert (quick.status_code, quick.content) == (status, slow.content)
+    assert dict(slow.headers).items() <= dict(quick.headers).items()
+    assert between - before == audited() - between
