@@ -145,6 +145,8 @@ def withdraw(effects: Effects, offer: Offer, reason: str) -> None:
             sessions.fail_move(effects, by_rule, reason)
         return
     Lease.objects.filter(id__in=[lease.id for lease in offer.leases]).delete()
+    if offer.move is not None:  # its session may be offered other GPUs by now
+        return
     Session.objects.filter(id=offer.session, state=Session.State.GRANTING).delete()
     offered = Session.objects.filter(id__in=list(offer.by_session), state=Session.State.OFFERED)
     offered.update(state=Session.State.QUEUED)

@@ -1,8 +1,10 @@
 import pytest
+from asgiref.sync import async_to_sync
 from django.contrib.auth.models import User
 
+from gpupool.control.ledger import grants, queueing
 from gpupool.control.models import Move
-from gpupool.wire.api import SessionEnd
+from gpupool.wire.api import MoveRequest, SessionEnd
 from gpupool.wire.nodes import GpuReport
 from tests.control.api.harness import GIB, ok, refused
 
@@ -107,3 +109,17 @@ def test_the_order_carries_the_limit_and_the_switch(owner, session):
     ok(owner.post(f"sessions/{session}/moves", to="local", max_pause_ms=50, copy_all=True))
     order = owner.carry_out(session)
     assert (order["kind"], order["max_pause_ms"], order["copy_all"]) == ("move", 50, True)
+
+
+def test_taking_back_a_moves_offer_leaves_alone_the_sessions_next_placement(pool, owner, node1, node2):
+    session = ok(owner.run(policy="remote_only"))["id"]
+    pool.add_node("node3")
+    books = pool.controller.books
+    decide, commit = async_to_sync(books.decide), async_to_sync(books.commit)
+    of_the_move = decide(grants.offer_move, session, MoveRequest("node1"))
+    assert decide(queueing.ask_again, session, ["node2"])
+    of_the_session = decide(queueing.offer_next)
+    commit(grants.withdraw, of_the_move, "the session was placed again")
+    assert decide(queueing.offer_next) is None
+    commit(grants.confirm, of_the_session)
+    assert owner.places(session) == ["node3:0"]

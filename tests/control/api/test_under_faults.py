@@ -319,6 +319,9 @@ def test_no_gpu_is_granted_beyond_its_capacity_and_no_lease_is_leaked(pool, monk
         for rule in (MakeRoom(name="room", cooldown_seconds=0), ParkIdle(name="idle", minutes=1)):
             await storm.controller.books.commit(rules.add, rule)
         await storm.rage(rounds=40)
+        for _ in range(20):  # many jobs are refused, and which ones depends on timing
+            if not storm.done["launch"]:
+                await storm.rage(rounds=2)
         await storm.calm_down()
         assert await storm.disagreements() == (set(), 0)
         with suppress(PoolError):
