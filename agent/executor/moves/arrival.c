@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "conversation.h"
 #include "digests.h"
 #include "driver.h"
 #include "maths_tables.h"
@@ -65,7 +66,7 @@ void arrival_fail(Request *request, CUresult result) {
   dispatch_note(request->connection, NOTE_OF_REFUSAL, reason);
 }
 
-CUresult serve_gpCatchUp(void) { return driver.cuStreamSynchronize(NULL); }
+CUresult serve_gpCatchUp(void) { return driver.cuStreamSynchronize(NULL) ?: conversation_take_up(); }
 
 CUresult serve_gpCarryVariable(Object *variable, Object *module, size_t size, const char *name) {
   size_t size_here;

@@ -24,6 +24,7 @@ static struct {
 } held[PIPE_COUNT];
 static RingPositions positions;
 static uint64_t down_since;
+static bool is_due;  // a parked one has arrived
 static atomic_bool is_spilling, has_yielded;
 static uint64_t yielded_offset;
 static pthread_t spiller;
@@ -224,10 +225,17 @@ static void resume(void *unused) {
   say_again(serve);
 }
 
-// The program's relay is sent here once this has returned, and must find the ring wound on by then.
 CUresult serve_gpResumeConversation(RingPositions where) {
   if (!options.resumes) return CUDA_ERROR_INVALID_VALUE;
   positions = where;
+  is_due = true;
+  return CUDA_SUCCESS;
+}
+
+// The program's relay is sent here once this has returned, and must find the ring wound on by then.
+CUresult conversation_take_up(void) {
+  if (!is_due) return CUDA_SUCCESS;
+  is_due = false;
   if (!start_thread(resume, NULL)) return CUDA_ERROR_OPERATING_SYSTEM;
   while (options.resumes) usleep(NAP_US);
   return CUDA_SUCCESS;

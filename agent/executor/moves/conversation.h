@@ -14,6 +14,9 @@ CUresult conversation_settle(void);
 CUresult conversation_send(void);
 // Puts the ring back as it was. It returns once the program has made room for all that it had not heard.
 void conversation_thaw(void);
+// Carries on with one that has arrived, if any. Only the move's last call may ask: an unfinished copy keeps
+// the state's lock until the program is back, and that waits for the move to end.
+CUresult conversation_take_up(void);
 
 bool conversation_is_frozen(void);
 // For a long download, with the state's lock: returns once the ring has thawed.
