@@ -30,7 +30,9 @@ def main() -> None:
         for nodes in options.nodes:
             leases = ceil(options.seconds * options.rate)
             leases = max(leases, options.leases) if nodes == max(options.nodes) else leases
-            load = Load(nodes, options.browsers, leases, options.rate, options.warm_up)
+            load = Load(
+                nodes, options.sessions * nodes, options.browsers, leases, options.rate, options.warm_up
+            )
             results[nodes] = measure(load, stores)
             _show(nodes, results[nodes], is_first=len(results) == 1)
         if len(results) > 2:
@@ -65,10 +67,11 @@ def _show_lines(results: dict[int, Measured]) -> None:
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.control", description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[100, 250, 500, 1000], help="the sizes")
+    parser.add_argument("--sessions", type=int, default=0, help="that run already, for each node")
     parser.add_argument("--browsers", type=int, default=50)
-    parser.add_argument("--seconds", type=float, default=10, help="for which leases are asked for")
-    parser.add_argument("--leases", type=int, default=500, help="the fewest to time at the largest size")
-    parser.add_argument("--rate", type=float, default=5, help="leases a second")
+    parser.add_argument("--seconds", type=float, default=20, help="for which leases are asked for")
+    parser.add_argument("--leases", type=int, default=300, help="the fewest to time at the largest size")
+    parser.add_argument("--rate", type=float, default=2, help="leases a second")
     parser.add_argument("--warm-up", type=float, default=_POLL_SECONDS, help="seconds")
     parser.add_argument("--workers", type=int, default=2, help="on PostgreSQL and Redis")
     parser.add_argument("--no-lone-server", action="store_true", help="leave out the run on SQLite")

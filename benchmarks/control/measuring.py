@@ -16,13 +16,13 @@ from benchmarks.panel.crowd import Crowd, Stores, crowded_pool
 from benchmarks.scheduling.crowd import GPUS_OF_A_NODE
 from gpupool.wire.events import EventView
 
-SESSIONS_A_NODE = 2
 _OPERATORS_SHARE = 5  # one browser in so many
 
 
 @dataclass(frozen=True)
 class Load:
     nodes: int
+    sessions: int
     browsers: int
     leases: int
     rate: float  # of leases a second
@@ -40,7 +40,7 @@ class Measured:
 def measure(load: Load, stores: Stores | None) -> Measured:
     with (
         processes.in_a_new_database(stores) if stores else nullcontext() as own,
-        crowded_pool(load.nodes, sessions=SESSIONS_A_NODE * load.nodes, polls=True, stores=own) as crowd,
+        crowded_pool(load.nodes, sessions=load.sessions, polls=True, stores=own) as crowd,
     ):
         warm_at = time.monotonic() + load.warm_up_seconds - HELD_SECONDS[1]  # the first leases are not timed
         with _browsing(crowd, load.browsers) as feed:

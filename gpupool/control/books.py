@@ -14,7 +14,7 @@ from gpupool.control.ledger.snapshot import Snapshot
 from gpupool.control.members import Members
 from gpupool.control.presence import Presence
 from gpupool.control.readings import Readings
-from gpupool.control.turns import in_turns
+from gpupool.control.turns import Lock, in_turns
 from gpupool.control.writers import in_line
 from gpupool.wire.nodes import Revoke
 
@@ -49,7 +49,7 @@ class Books:
         self._write = write
         self._refused: dict[str, tuple[float, str]] = {}
         self._owed: deque[Callable[[], Awaitable[None]]] = deque()
-        self._writing = asyncio.Lock()
+        self._writing = Lock()
 
     async def commit(
         self, change: Callable[Concatenate[Effects, P], T], *args: P.args, **kwargs: P.kwargs

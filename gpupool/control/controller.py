@@ -284,7 +284,7 @@ class Controller:
 
     async def _hand_out(self, session: str, has_waited: bool) -> list[api.MoveOrder] | None:
         if self.books.snapshot.is_quiet(session):
-            return []
+            return await query(moves.running_orders, session) if session in self.books.snapshot.moving else []
         return await self._commit(moves.hand_out, session, has_waited)
 
     async def _work_through(self, due: agenda.Agenda) -> None:

@@ -57,6 +57,12 @@ def open_moves(session_id: str) -> QuerySet[Move]:
 
 
 @prepared
+def running_moves(session_id: str) -> QuerySet[Move]:
+    rows = Move.objects.filter(session=session_id, state=Move.State.RUNNING)
+    return rows.select_related("source", "destination__gpu__node", "destination__session")
+
+
+@prepared
 def recent_moves(sessions: Collection[str], since: datetime) -> QuerySet[Move]:
     """And the open ones."""
     rows = Move.objects.filter(Q(state__in=Move.OPEN) | Q(created_at__gt=since), session__in=sessions)

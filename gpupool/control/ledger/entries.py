@@ -61,7 +61,7 @@ class Entry:
     is_moved_by_a_rule: bool = False
     resumes: list[Resume] = field(default_factory=list)  # that wait for room
     has_open_moves: bool = False
-    is_quiet: bool = False  # there is nothing to tell its wrapper
+    is_quiet: bool = False  # its wrapper has fetched all its orders, so a poll changes nothing
     is_unattended: bool = False  # no agent would notice that its wrapper has gone
     due_at: float | None = None  # to be killed, or to be ended after a kill
 
@@ -172,7 +172,8 @@ def _entry(session: Session, leases: list[Lease], moves: list[Move]) -> Entry:
             Resume(move.id, session.id, session.user_id, session.allocation_id, parked, *times)
         )
     entry.has_open_moves = bool(open_moves)
-    entry.is_quiet = session.live and not (open_moves or session.killed_at)
+    unfetched = any(move.state != Move.State.RUNNING for move in open_moves)
+    entry.is_quiet = session.live and not (unfetched or session.killed_at)
     is_attached = session.is_allocation and not session.detached
     entry.is_unattended = session.state in Session.UNPLACED or is_attached
     if session.killed_at:

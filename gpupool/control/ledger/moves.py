@@ -27,14 +27,18 @@ def hand_out(effects: Effects, session_id: str, has_waited: bool) -> list[MoveOr
         sessions.require_alive(session)
     if not session.live:
         return None
-    _heard_from_wrapper(session_id)
-    pending = Move.objects.filter(session_id=session_id, state=Move.State.PENDING)
-    if first := pending.first():
-        effects.changed_rule_log |= pending.exclude(rule="").exists()
-        pending.update(state=Move.State.RUNNING, fetched_at=timezone.now())
-        sessions.settle(effects, first.session)
-    running = Move.objects.filter(session_id=session_id, state=Move.State.RUNNING)
-    return [views.order(move) for move in running]
+    if any(move.state != Move.State.RUNNING for move in lookups.open_moves(session_id)):
+        _heard_from_wrapper(session_id)
+        pending = Move.objects.filter(session_id=session_id, state=Move.State.PENDING)
+        if first := pending.first():
+            effects.changed_rule_log |= pending.exclude(rule="").exists()
+            pending.update(state=Move.State.RUNNING, fetched_at=timezone.now())
+            sessions.settle(effects, first.session)
+    return running_orders(session_id)
+
+
+def running_orders(session_id: str) -> list[MoveOrder]:
+    return [views.order(move) for move in lookups.running_moves(session_id)]
 
 
 def record_result(effects: Effects, move_id: str, result: MoveResult) -> None:

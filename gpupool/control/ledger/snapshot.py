@@ -107,7 +107,7 @@ class Snapshot:
         return bool(self.queue.jobs or self.members or self.gathering)
 
     def is_quiet(self, session: str) -> bool:
-        """Whether its wrapper is known to have no orders. The loop may ask this without the lock."""
+        """Whether its wrapper is known to have no new orders. The loop may ask this without the lock."""
         if session in self._stale.changed_sessions:  # first, since it is cleared last
             return False
         entry = self.entries.get(session)

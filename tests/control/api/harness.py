@@ -1,6 +1,5 @@
 """The real controller in the test's own process, with agents that answer at once and a clock to turn."""
 
-import asyncio
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -87,13 +86,6 @@ class Agent:
         self.report()
 
 
-class LockForAnyLoop(asyncio.Lock):
-    """Each request of a test has an event loop of its own."""
-
-    def _get_loop(self):
-        return asyncio.get_running_loop()
-
-
 class Pool:
     """Stands where the controller's socket would."""
 
@@ -107,9 +99,7 @@ class Pool:
         self.before_answering = None
 
     def _new_controller(self):
-        controller = Controller(self, Members(), lambda: self.now)
-        controller.books._writing = LockForAnyLoop()
-        return controller
+        return Controller(self, Members(), lambda: self.now)
 
     def add_node(self, name, gpus=None) -> Agent:
         agent = Agent(self, name, gpus or [GpuReport(0, f"GPU-{name}", "Model A", "gpu", 16 * GIB)])

@@ -1,7 +1,8 @@
 import pytest
 
 from gpupool.control import accounts
-from gpupool.control.models import Node, NodeToken
+from gpupool.control.database import is_shared
+from gpupool.control.models import KeptValue, Node, NodeToken
 from gpupool.control.people import node_tokens
 from tests.control.api.harness import JOIN_TOKEN, new_key, ok, refused
 
@@ -76,7 +77,10 @@ def test_a_node_from_before_node_tokens_belongs_to_the_join_token(pool, operator
 
 def test_replacing_and_revoking_the_join_token_of_the_file(pool, operator, node1, settings, tmp_path):
     settings.JOIN_TOKEN = None
-    (tmp_path / "join-token").write_text(JOIN_TOKEN)
+    if is_shared():
+        KeptValue.objects.create(name="join-token", text=JOIN_TOKEN)
+    else:
+        (tmp_path / "join-token").write_text(JOIN_TOKEN)
     second = ok(operator.post("join-token/replace"))
     assert accounts.join_token() == second["token"]
     assert states(operator) == [("join-token", "replaced", ["node1"]), ("join-token", "active", [])]

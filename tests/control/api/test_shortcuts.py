@@ -105,7 +105,7 @@ def test_a_quiet_poll_hears_what_happens_meanwhile(pool, session, event):
     assert not pool.controller._attendance._polling
 
 
-def test_prepared_queries_give_djangos_rows(owner, session, pending_move):
+def test_prepared_queries_give_djangos_rows(owner, session, running_move):
     ids, user = [session, ok(owner.run(memory=GIB))["id"]], User.objects.get(username="owner")
     user.groups.create(name="lab")
     Quota.objects.create(user=user, gpus=9)
