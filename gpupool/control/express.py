@@ -4,6 +4,7 @@ They need no cookie, and Django's own middleware would take each to a thread and
 """
 
 from contextlib import nullcontext
+from typing import Any
 
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.exception import convert_exception_to_response
@@ -43,7 +44,7 @@ def add_headers(request: HttpRequest, response: HttpResponse) -> None:
 class _ShortHandler(ASGIHandler):
     def load_middleware(self, is_async: bool = False) -> None:
         self._view_middleware = self._exception_middleware = self._template_response_middleware = ()
-        chain = convert_exception_to_response(self._get_response_async)  # type: ignore[attr-defined]
+        chain: Any = convert_exception_to_response(self._get_response_async)  # type: ignore[attr-defined]
         for layer in (_checked_host, middleware.api_failures_as_json, audit, _with_headers):
             chain = convert_exception_to_response(layer(chain))
         self._middleware_chain = chain
