@@ -27,7 +27,7 @@ class Progress:
 
 
 _MOST_NAMED = 500  # in one query
-_SHOWN_AS = {Session.State.DORMANT: "running", Session.State.OFFERED: "queued"}
+SHOWN_AS: dict[str, str] = {Session.State.DORMANT: "running", Session.State.OFFERED: "queued"}
 
 
 def gpus(reports: Reports, node: str | None = None) -> list[api.GpuView]:
@@ -144,7 +144,7 @@ def of_session(row: Session, progress: Progress) -> api.SessionView:
     return api.SessionView(
         id=row.id,
         name=row.name,
-        state=cast(api.SessionState, _SHOWN_AS.get(Session.State(row.state), row.state)),
+        state=cast(api.SessionState, SHOWN_AS.get(row.state, row.state)),
         exit_code=row.exit_code,
         vgpus=[_vgpu(row, lease) for lease in row.places],
         moves=[_move(move, progress) for move in row.shown_moves],

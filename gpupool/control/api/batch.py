@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from ninja import Router
 from ninja.params.functions import Query
 
-from gpupool.control import access, batch_jobs
+from gpupool.control import access, ask, batch_jobs
 from gpupool.control.api.auth import UserRequest
 from gpupool.control.api.bodies import read, reply
 from gpupool.control.api.described import described
@@ -50,7 +50,8 @@ async def place_batch_job(request: UserRequest, allocation: str) -> HttpResponse
     """Queues a batch job's allocation, and waits for its GPUs or a new place, for an operator."""
     access.require_operator(request.auth, _DEED)
     job = await query(batch_jobs.find, allocation)
-    return reply(await _await_placement(job.pk, read(request, api.PlacementRequest).known))
+    known = read(request, api.PlacementRequest).known
+    return reply(await ask.await_placement(job.pk, api.PlacementRequest(known)))
 
 
 @router.post("/batch/jobs/{allocation}/token")
@@ -73,11 +74,6 @@ async def release_batch_job(request: UserRequest, allocation: str) -> HttpRespon
 @at_the_controller
 async def _enter(new: NewBatchJob) -> BatchJobView:
     return await controller().books.decide(batch_jobs.enter, new)
-
-
-@at_the_controller
-async def _await_placement(allocation: str, known: api.QueuePlace | None) -> api.Placement:
-    return await controller().await_placement(allocation, api.PlacementRequest(known))
 
 
 @at_the_controller

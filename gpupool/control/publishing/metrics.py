@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from gpupool.control.models import Move, Node, Session
 from gpupool.control.presence import Reports
 from gpupool.control.publishing.census import ListedGpu, listed_gpus
+from gpupool.control.views import SHOWN_AS
 from gpupool.wire import api
 from gpupool.wire.nodes import GpuReport
 
@@ -31,7 +32,6 @@ _READINGS: dict[str, tuple[str, Callable[[GpuReport], float | None]]] = {
     "ecc_errors": ("Its uncorrected ECC errors, if it has any.", lambda gpu: gpu.ecc_errors or None),
 }
 _WAITING = (Session.State.QUEUED, Session.State.OFFERED)
-_SHOWN_AS: dict[str, str] = {Session.State.DORMANT: "running", Session.State.OFFERED: "queued"}
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _sessions() -> Iterator[Metric]:
     counts: Counter[tuple[str, ...]] = Counter()
     rows = Session.objects.exclude(state=Session.State.GRANTING).order_by().values_list("state")
     for state, count in rows.annotate(count=Count("*")):
-        counts[_SHOWN_AS.get(state, state),] += count
+        counts[SHOWN_AS.get(state, state),] += count
     yield _counted("gpupool_sessions", "Sessions and allocations.", counts, state=get_args(api.SessionState))
     yield CounterMetricFamily("gpupool_accepted_sessions", "Sessions ever started or queued.", counts.total())
 
