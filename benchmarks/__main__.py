@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pynvml
 
-from benchmarks import calls, managed, models, moves, release, sharing, slow_links, wire
+from benchmarks import calls, copy_costs, managed, models, moves, release, sharing, slow_links, wire
 from benchmarks.jobs import JOBS, has_libraries
 from benchmarks.moves.workbench import Workbench
 from benchmarks.pool import WORKLOADS, running_pool
@@ -17,7 +17,18 @@ from tools.toolkit import build_program
 
 MODEL_PARTS = ("steps", "memory", "start", "growth")
 GROUPS = {"move": ("move-pause",), "moves": tuple(moves.PARTS), "models": MODEL_PARTS}
-PARTS = ("wire", "calls", "idle", "shares", "managed", "release", *moves.PARTS, "link", *MODEL_PARTS)
+PARTS = (
+    "wire",
+    "calls",
+    "copy-costs",
+    "idle",
+    "shares",
+    "managed",
+    "release",
+    *moves.PARTS,
+    "link",
+    *MODEL_PARTS,
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -39,6 +50,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--large-gib", type=int, default=32, help="of move-memory, which needs twice that (default: 32)"
     )
+    parser.add_argument("--copies", type=int, default=40, help="of copy-costs, each kind (default: 40)")
     parser.add_argument("--idle-seconds", type=int, default=20, help="of idle (default: 20)")
     parser.add_argument("--sessions", type=int, default=32, help="of shares (default: 32)")
     parser.add_argument(
@@ -55,6 +67,7 @@ def parse_arguments() -> argparse.Namespace:
 def report_programs(arguments: argparse.Namespace, folder: Path) -> None:
     for part, report, name, amount in (
         ("calls", calls.report, "calls", arguments.rounds),
+        ("copy-costs", copy_costs.report, "copier", arguments.copies),
         ("idle", sharing.report_idle, "chatter", arguments.idle_seconds),
         ("shares", sharing.report_shares, "chatter", arguments.sessions),
         ("managed", managed.report, "one_page", arguments.rounds),
