@@ -12,23 +12,32 @@ from benchmarks.pool import WAYS
 from benchmarks.tables import heading, row
 
 COPY_MIB = 256
-STAGES = ("program", "sealing", "sending", "receiving", "opening", "executor")
+STAGES = ("program", "sealing", "sending", "receiving", "opening", "executor", "call lanes")
 
 
-def _thread_seconds(pid: int) -> Counter[bool]:
-    """By whether a thread is one of libzmq's."""
-    seconds: Counter[bool] = Counter()
+def _thread_seconds(pid: int) -> Counter[str]:
+    """By what a thread does, if it is a relay's."""
+    seconds: Counter[str] = Counter()
     for thread in psutil.Process(pid).threads():
-        name = Path(f"/proc/{pid}/task/{thread.id}/comm").read_text()
-        seconds[name.startswith("ZMQbg")] += thread.user_time + thread.system_time
+        is_libzmqs = Path(f"/proc/{pid}/task/{thread.id}/comm").read_text().startswith("ZMQbg")
+        job = "calls" if thread.id == pid else "tcp" if is_libzmqs else "seals"
+        seconds[job] += thread.user_time + thread.system_time
     return seconds
 
 
 def _stage_seconds(program: int, sender: int, receiver: int, executor: int) -> list[float]:
     """In the order of STAGES."""
-    sent, received = _thread_seconds(sender), _thread_seconds(receiver)
-    ends = [_thread_seconds(pid)[False] for pid in (program, executor)]
-    return [ends[0], sent[False], sent[True], received[True], received[False], ends[1]]
+    near, far = (sum(_thread_seconds(pid).values()) for pid in (program, executor))
+    sent, taken = _thread_seconds(sender), _thread_seconds(receiver)
+    return [
+        near,
+        sent["seals"],
+        sent["tcp"],
+        taken["tcp"],
+        taken["seals"],
+        far,
+        sent["calls"] + taken["calls"],
+    ]
 
 
 def report(program: Path, copies: int) -> None:
