@@ -3,6 +3,7 @@
 import pytest
 
 from tests.sessions.runs import Run
+from tests.sessions.test_programs import run_natively
 from tests.support.cases import repeat
 
 
@@ -48,3 +49,9 @@ def test_pinned_memory_that_kernels_reach_follows_them_to_another_node(pool, pro
 @pytest.mark.parametrize("device", ["cpu"], indirect=True)
 def test_threads_take_turns_at_pinning_memory(pool, device, program):
     Run(pool, program("pinning"), node="node1").finish_well()
+
+
+def test_the_programs_handler_gets_the_faults_of_a_copy(pool, device, program):
+    Run(pool, program("closed_pages")).finish_well()
+    if device == "gpu":
+        assert run_natively(program("closed_pages")).stdout == "ok\n"

@@ -111,6 +111,8 @@ bool session_hear(int wrapper, Message *message) {
 bool start_thread(pthread_t *thread, void *(*work)(void *), void *argument) {
   sigset_t all, before;
   sigfillset(&all);
+  // Such a thread copies the program's memory, whose faults the program may handle. Blocked, they would kill.
+  sigdelset(&all, SIGSEGV), sigdelset(&all, SIGBUS);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   bool started = pthread_create(thread, NULL, work, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &before, NULL);

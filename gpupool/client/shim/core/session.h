@@ -46,5 +46,5 @@ CUresult session_check(void);
 int session_connect(void);
 bool session_say(int wrapper, Saying saying, uint32_t value, int descriptor);
 bool session_hear(int wrapper, Message *message);
-// Starts a thread that takes none of the program's signals.
+// Starts a thread that takes none of the program's signals, but for its own faults.
 bool start_thread(pthread_t *thread, void *(*work)(void *), void *argument);
