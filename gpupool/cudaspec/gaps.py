@@ -81,8 +81,8 @@ MATHS_LEFT_OUT = {
     "cuDNN": "Fused-ops plans, the older multi-head attention, tensor transforms, getters of RNN "
     "descriptors, callbacks, filling CUDA graphs directly",
     "cuFFT": "Several GPUs, callbacks, work-area policies",
-    "cuRAND": "Host generators, discrete distributions, direction vectors, binomials. The device API is "
-    "part of the program, and works",
+    "cuRAND": "Host generators, discrete distributions, binomials. The device API is part of the program, "
+    "and works",
     "cuSPARSE": "Pruning, colouring, `csru2csr`, `numericBoost`, `SpMMOp`, logging",
     "cuSOLVER": "`IRS*`, cuSOLVERRf, logging, and of cuSOLVERSp all but `csrlsvqr`, `csrlsvchol` and "
     "`csreigvsi`",

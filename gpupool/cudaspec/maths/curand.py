@@ -29,6 +29,7 @@ LIBRARY = Library(
         failed="CURAND_STATUS_LAUNCH_FAILURE",
         unserved="CURAND_STATUS_TYPE_ERROR",
     ),
+    by_hand="Get(DirectionVectors|ScrambleConstants)(32|64)",
     rows=[
         Row("CreateGenerator", ASK),
         Row("DestroyGenerator", SET, effect=DESTROYS),

@@ -38,7 +38,19 @@ struct Sequence {
   }
 };
 
+void show_tables() {
+  curandDirectionVectors32_t *vectors;
+  unsigned long long *constants;
+  CHECK(curandGetDirectionVectors32(&vectors, CURAND_DIRECTION_VECTORS_32_JOEKUO6));
+  CHECK(curandGetScrambleConstants64(&constants));
+  // The first dimension is van der Corput's sequence, which halves.
+  result<double>("first vectors", {vectors[0], vectors[0] + 32}, {0x1p31, 0x1p30, 0x1p29});
+  result<double>("last vectors", {vectors[19999], vectors[19999] + 32}, {0x1p31});
+  result<double>("constants", {constants, constants + 20000}, {});
+}
+
 int main() {
+  show_tables();
   Sequence sequences[] = {{"XORWOW", CURAND_RNG_PSEUDO_XORWOW}, {"Philox", CURAND_RNG_PSEUDO_PHILOX4_32_10}};
   in_rounds([&](int round) {
     for (Sequence &each : sequences) result(each.name, draw(each.source), each.wanted[round - 1]);

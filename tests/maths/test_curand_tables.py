@@ -1,0 +1,55 @@
+"""cuRAND's constant tables come from the program's own copy of the library."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.sessions.runs import Run
+from tests.support.pool import Pool
+
+OUT_OF_RANGE, TYPE_ERROR = 104, 103
+LIBRARY = """
+#define TABLES(bits)                                                                \\
+  int curandGetScrambleConstants##bits(const char **table) {                        \\
+    return *table = "constants" #bits, 0;                                           \\
+  }                                                                                 \\
+  int curandGetDirectionVectors##bits(const char **table, int set) {                \\
+    return *table = set == 101 ? "vectors" #bits : "", set == 101 ? 0 : 104;        \\
+  }
+TABLES(32) TABLES(64)
+"""
+PROGRAM = """
+import ctypes, sys
+library, table = ctypes.CDLL(sys.argv[1]), ctypes.c_char_p()
+for call, kind in zip(sys.argv[2::2], sys.argv[3::2]):
+    print(getattr(library, "curandGet" + call)(ctypes.byref(table), int(kind)), (table.value or b"").decode())
+"""
+
+
+@pytest.fixture(scope="module")
+def pool(tmp_path_factory):
+    with Pool(tmp_path_factory.mktemp("pool")) as pool:
+        yield pool
+
+
+def build(source, folder):
+    library = folder / "libcurand.so.10"
+    command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{library.name}", "-xc", "-", "-o", library]
+    subprocess.run(command, input=source, text=True, check=True)
+    return library
+
+
+def test_each_table_and_status_is_the_librarys_own(pool, tmp_path):
+    calls = "DirectionVectors32 101 DirectionVectors64 101 ScrambleConstants32 0 ScrambleConstants64 0"
+    run = Run(
+        pool, sys.executable, "-c", PROGRAM, build(LIBRARY, tmp_path), *calls.split(), "DirectionVectors32", 7
+    )
+    assert (run.finish(), run.stderr) == (0, "")
+    assert run.stdout == f"0 vectors32\n0 vectors64\n0 constants32\n0 constants64\n{OUT_OF_RANGE} \n"
+
+
+def test_a_copy_without_them_is_refused_by_name(pool, tmp_path):
+    run = Run(pool, sys.executable, "-c", PROGRAM, build("int other;", tmp_path), "DirectionVectors32", 101)
+    assert (run.finish(), run.stdout) == (0, f"{TYPE_ERROR} \n")
+    assert "curandGetDirectionVectors32 is not served" in run.stderr
