@@ -27,15 +27,18 @@ class Turn:
     ms: list[float]
     values: list[float]
     round_trips: int
+    earlier_round_trips: int
 
 
 class Job:
-    def __init__(self, name: str, way: str, prefix: list[str] | None = None) -> None:
+    def __init__(self, name: str, way: str, environment: dict[str, str] | None = None) -> None:
         self.name, self.way = name, way
         self.pid = 0  # the program's own, once it has answered
         self.values: list[float] = []
-        command = [*(prefix or PREFIXES[way]), PYTHON, str(DRIVER), name]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        command = [*PREFIXES[way], PYTHON, str(DRIVER), name]
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | (environment or {})
+        )
 
     def ask(self, steps: int) -> None:
         assert self._process.stdin

@@ -26,5 +26,6 @@ for line in sys.stdin:
         start = time.perf_counter()
         values.append(step())
         times.append((time.perf_counter() - start) * 1e3)
-    turn = {"pid": os.getpid(), "ms": times, "values": values, "round_trips": round_trips() - before}
+    turn = {"pid": os.getpid(), "ms": times, "values": values}
+    turn |= {"round_trips": round_trips() - before, "earlier_round_trips": before}
     print(json.dumps(turn), file=answers, flush=True)

@@ -59,6 +59,7 @@ class Channel:
             may_be_redirected=True,
             delay_us=_link_setting("GPUPOOL_LINK_DELAY_US"),
             megabits=_link_setting("GPUPOOL_LINK_MBIT"),
+            link_changes=os.environ.get("GPUPOOL_TEST_LINK", ""),
             is_timed=True,
             proxy=chosen_proxy(),
         )

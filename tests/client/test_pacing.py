@@ -18,7 +18,7 @@ def slept(monkeypatch):
 
 def lanes_at(megabits):
     lane = SimpleNamespace(descriptor=0, send=lambda frame: None, receive=lambda stirred: MEGABYTE)
-    return pacing.paced([lane] * 3, megabits)
+    return pacing.paced([lane] * 3, pacing.Rate(megabits))
 
 
 def test_bulk_lanes_share_the_rate_and_each_direction_has_its_own(slept):

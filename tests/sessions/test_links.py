@@ -11,7 +11,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 from gpupool.wire.leases import Release, StartExecutor
 from gpupool.wire.relay.lane import LANES
-from gpupool.wire.relay.pacing import Wire
+from gpupool.wire.relay.pacing import Rate, Wire
 from gpupool.wire.relay.seal import ticket
 from tests.agent.harness import Node, Server
 from tests.sessions.runs import Run
@@ -94,7 +94,7 @@ def test_a_stalled_link_only_delays_the_program(client, link, program):
 def test_a_download_is_taken_up_again_on_a_narrow_link(client, link, program, megabits):
     """A frame on each lane takes longer than a new lane may be silent, or than any lane may at first."""
     run = Run(client, program("counter"), 8, 1, 1).at_checkpoint()
-    wire, first = Wire(megabits * 1e6 / 8), threading.Lock()
+    wire, first = Wire(Rate(megabits)), threading.Lock()
 
     def cut_and_narrow(chunk):
         if len(chunk) >= 4096:

@@ -2,9 +2,11 @@
 
 import re
 import time
+from contextlib import ExitStack
 
 import pytest
 
+from benchmarks.emulated_link import EmulatedLink
 from tests.security.harness import Tenant
 from tests.sessions.runs import Run
 from tests.support.pool import wait_until
@@ -17,6 +19,20 @@ def test_a_rate_holds_back_a_copy(pool, program):
     began = time.monotonic()
     run.finish_well()
     assert time.monotonic() - began >= 0.99 * 8 * (8 << 20) / 40e6
+
+
+def test_a_link_can_change_while_the_program_runs(pool, tmp_path):
+    with ExitStack() as stack:
+        link = EmulatedLink(tmp_path / "link", stack)
+        run = Tenant(pool, env=link.environment)
+        address = run.take("allocate", 2)
+        for delay_ms, megabits, least_seconds in ((300, 0, 0.6), (0, 40, 0.8), (20, 0, 0), (0, 0, 0)):
+            link.change(delay_ms, megabits)
+            began, word = time.monotonic(), f"{delay_ms + megabits:04}"
+            assert run.do("fill", address, word, 1 << 19) == 0
+            assert run.do("count", address, word, 1 << 19) == [0, 1 << 19]
+            assert time.monotonic() - began >= least_seconds
+        run.finish_well()
 
 
 @pytest.mark.exhaustive

@@ -15,6 +15,7 @@ from gpupool.errors import PoolError
 from gpupool.wire.relay.epoch import Epoch, Mirror
 from gpupool.wire.relay.faults import Ended, LinkFault
 from gpupool.wire.relay.meeting import Dialler, Listener
+from gpupool.wire.relay.pacing import Rate, follow_changes
 from gpupool.wire.relay.process import Bound, Orders, Redirection
 from gpupool.wire.ring import MAX_LAST_WORD, RelaySide, delay_arrivals
 
@@ -50,6 +51,13 @@ def _redirections() -> list[Redirection]:
     ]
 
 
+def _emulated_rate(orders: Orders) -> Rate | None:
+    rate = Rate(orders.megabits)
+    if orders.link_changes:
+        follow_changes(orders.link_changes, rate)
+    return rate if orders.megabits or orders.link_changes else None
+
+
 def main() -> None:
     gc.freeze()  # or its exit searches the modules for garbage, which is a fifth of a short life
     signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the wrapper holds signals back for its own use
@@ -59,7 +67,7 @@ def main() -> None:
     delay_arrivals(orders.delay_us)
     meeting: Dialler | Listener
     if orders.dial:
-        meeting = Dialler(orders.secret, orders.dial, orders.proxy, orders.megabits)
+        meeting = Dialler(orders.secret, orders.dial, orders.proxy, _emulated_rate(orders))
     else:
         try:
             meeting = Listener(orders.secret, orders.bind_host, orders.port_range)

@@ -14,7 +14,7 @@ from gpupool.wire.relay.epoch import Mirror
 from gpupool.wire.relay.faults import Ended, LinkFault
 from gpupool.wire.relay.frames import HEADER, RESUME, SealedLane, read_header
 from gpupool.wire.relay.lane import Lane
-from gpupool.wire.relay.pacing import paced
+from gpupool.wire.relay.pacing import Rate, paced
 from gpupool.wire.relay.seal import RANDOM_SIZE, Bytes, ticket
 from gpupool.wire.relay.zmtp import Connection
 from gpupool.wire.ring import RING_ENDED
@@ -45,12 +45,12 @@ def _read_resume(lane: SealedLane, frame: Bytes) -> tuple[int, int]:
 
 class Dialler:
     def __init__(
-        self, secret: bytes, address: LinkAddress, proxy: Proxy | None = None, megabits: int = 0
+        self, secret: bytes, address: LinkAddress, proxy: Proxy | None = None, rate: Rate | None = None
     ) -> None:
         self._secret = secret
         self._address = address
         self._proxy = proxy
-        self._megabits = megabits
+        self._rate = rate
         self._may_dial_at = 0.0
         self._calls, self._bulk = CallDialler(), BulkDialler()
         way = f" through the proxy {proxy.address}" if proxy else ""
@@ -80,7 +80,7 @@ class Dialler:
         host, (call_port, *bulk_ports) = self._address.host, self._address.ports
         way = (self._proxy, ticket(self._secret), identity)
         lanes = [self._calls.dial(host, call_port, *way), *self._bulk.dial(host, bulk_ports, *way)]
-        return paced(lanes, self._megabits) if self._megabits else lanes
+        return paced(lanes, self._rate) if self._rate else lanes
 
     @staticmethod
     def _next_frame(mirror: Mirror, lane: Lane, deadline: float) -> Bytes:

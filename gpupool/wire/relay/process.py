@@ -37,6 +37,7 @@ class Orders(msgspec.Struct):
     delay_us: int = 0
     is_timed: bool = False
     megabits: int = 0  # a second, to which a relay that dials slows its link; zero is no limit
+    link_changes: str = ""  # a UNIX socket, from which a benchmark changes the delay and the rate
     proxy: Proxy | None = None  # through which it dials
 
 
@@ -80,6 +81,7 @@ def start_relay(
     may_be_redirected: bool = False,
     delay_us: int = 0,
     megabits: int = 0,
+    link_changes: str = "",
     is_timed: bool = False,
     proxy: Proxy | None = None,
     **popen_options: Any,
@@ -88,7 +90,7 @@ def start_relay(
     orders = Orders(
         ring, lifeline, beside == "caller", secret, silence_limit, first_contact_limit, delay_us=delay_us
     )
-    orders.is_timed, orders.megabits = is_timed, megabits
+    orders.is_timed, orders.megabits, orders.link_changes = is_timed, megabits, link_changes
     if isinstance(link, Listen):
         orders.bind_host = link.bind_host
         orders.port_range = None if link.ports is None else (link.ports.start, link.ports.stop)

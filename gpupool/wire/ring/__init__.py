@@ -84,7 +84,7 @@ def usage_of(ring: int) -> Usage:
 
 def delay_arrivals(microseconds: int) -> None:
     """Adds this much to each round trip of this process's relay, for benchmarks and tests."""
-    if microseconds and not _library().relay_delay(microseconds * 1000):
+    if not _library().relay_delay(microseconds * 1000):
         raise OSError("the link's delay could not be started")
 
 

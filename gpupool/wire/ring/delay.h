@@ -3,6 +3,6 @@
 #pragma once
 #include "ring.h"
 
-bool delay_start(uint64_t nanoseconds);
-// At once, unless a delay has been started. For one thread at a time.
+bool delay_set(uint64_t nanoseconds);
+// At once, unless a delay is set. For one thread at a time.
 void delayed_move(Cursor *cursor, uint64_t position);

@@ -64,7 +64,7 @@ EXPORT uint64_t relay_pipe_size(Pipe *pipe) { return pipe->size; }
 EXPORT uint64_t relay_pipe_stripe(Pipe *pipe) { return STRIPE_OF(pipe); }
 EXPORT void relay_publish(Pipe *pipe, uint64_t position) { delayed_move(pipe->head, position); }
 EXPORT void relay_release(Pipe *pipe, uint64_t position) { delayed_move(pipe->tail, position); }
-EXPORT bool relay_delay(uint64_t nanoseconds) { return delay_start(nanoseconds); }
+EXPORT bool relay_delay(uint64_t nanoseconds) { return delay_set(nanoseconds); }
 EXPORT void relay_close(RelaySide *side) { ring_close(&side->ring); }
 
 EXPORT uint64_t relay_published(Pipe *pipe) { return pipe->head->position; }
