@@ -2,6 +2,7 @@
 
 import subprocess
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -18,7 +19,7 @@ WAITING = "waiting for a core"
 SENDER, RECEIVER = ("call lanes", "sending", "sealing"), ("call lanes", "receiving", "opening")
 
 
-def _nanoseconds(stages: dict[int, tuple[str, ...]]) -> Counter[str]:
+def _nanoseconds(stages: Mapping[int, Sequence[str]]) -> Counter[str]:
     spent: Counter[str] = Counter()
     for pid, (first, of_libzmq, other) in stages.items():
         for thread in Path(f"/proc/{pid}/task").iterdir():
