@@ -5,10 +5,12 @@ import sys
 
 import pytest
 
+from gpupool import native
 from tests.sessions.runs import Run
 from tests.support.pool import Pool
 
-OUT_OF_RANGE, TYPE_ERROR = 104, 103
+SONAME = "libcurand.so.10"
+OUT_OF_RANGE, INITIALIZATION_FAILED = 104, 203
 LIBRARY = """
 #define TABLES(bits)                                                                \\
   int curandGetScrambleConstants##bits(const char **table) {                        \\
@@ -34,7 +36,7 @@ def pool(tmp_path_factory):
 
 
 def build(source, folder):
-    library = folder / "libcurand.so.10"
+    library = folder / SONAME
     command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{library.name}", "-xc", "-", "-o", library]
     subprocess.run(command, input=source, text=True, check=True)
     return library
@@ -49,7 +51,10 @@ def test_each_table_and_status_is_the_librarys_own(pool, tmp_path):
     assert run.stdout == f"0 vectors32\n0 vectors64\n0 constants32\n0 constants64\n{OUT_OF_RANGE} \n"
 
 
-def test_a_copy_without_them_is_refused_by_name(pool, tmp_path):
-    run = Run(pool, sys.executable, "-c", PROGRAM, build("int other;", tmp_path), "DirectionVectors32", 101)
-    assert (run.finish(), run.stdout) == (0, f"{TYPE_ERROR} \n")
-    assert "curandGetDirectionVectors32 is not served" in run.stderr
+@pytest.mark.parametrize("own", ["one without them", "the stand-in"])
+def test_a_program_without_them_is_told_what_it_needs(pool, tmp_path, own):
+    library = build("int other;", tmp_path) if own == "one without them" else native.STAND_INS_FOLDER / SONAME
+    run = Run(pool, sys.executable, "-c", PROGRAM, library, *("DirectionVectors32", 101) * 2)
+    assert (run.finish(), run.stdout) == (0, f"{INITIALIZATION_FAILED} \n" * 2)
+    (line,) = run.complaints
+    assert "curandGetDirectionVectors32 needs cuRAND on the program's machine too" in line

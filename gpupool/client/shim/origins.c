@@ -27,6 +27,7 @@ static const char *soname_of(const char *path) {
 const char *origins_stand_in_for(const char *name, unsigned step) {
   char real[PATH_MAX];
   if (strncmp(basename(name), "libcu", strlen("libcu")) || !strchr(name, '/')) return NULL;
+  if (!strncmp(name, THE_FILE_ITSELF, strlen(THE_FILE_ITSELF))) return NULL;
   bool exists = realpath(name, real);
   // The system's own folders come last. A program that has no copy gets the node's newest.
   if (!exists && step != LA_SER_DEFAULT) return NULL;

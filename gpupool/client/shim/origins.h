@@ -4,6 +4,9 @@
 #include <link.h>
 #include <stdbool.h>
 
+// Put before a full path, it has the loader take that file, and no stand-in.
+#define THE_FILE_ITSELF "/././."
+
 void origins_start(const char *shim_folder, int length);
 // For each name that the loader tries. Null if it is to go on with that name.
 const char *origins_stand_in_for(const char *name, unsigned step);
