@@ -26,7 +26,8 @@ def test_a_link_can_change_while_the_program_runs(pool, tmp_path):
         link = EmulatedLink(tmp_path / "link", stack)
         run = Tenant(pool, env=link.environment)
         address = run.take("allocate", 2)
-        for delay_ms, megabits, least_seconds in ((300, 0, 0.6), (0, 40, 0.8), (20, 0, 0), (0, 0, 0)):
+        # The second takes longer than the first's link would.
+        for delay_ms, megabits, least_seconds in ((0, 80, 0.4), (600, 0, 1.2), (0, 0, 0)):
             link.change(delay_ms, megabits)
             began, word = time.monotonic(), f"{delay_ms + megabits:04}"
             assert run.do("fill", address, word, 1 << 19) == 0
