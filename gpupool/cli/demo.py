@@ -15,6 +15,7 @@ from gpupool.errors import PoolError
 
 # Jobs take turns at home and on node3, which brings the go-home rule and the queue into play.
 CPU_DEVICES = {"node1": 1, "node2": 4, "node3": 1}
+OF_ANOTHER_POOL = ("RCUDA", "ASSEMBLY_HINT", "GPUPOOL_ALLOCATION")
 
 
 def demo(
@@ -32,8 +33,8 @@ def demo(
     from gpupool.cli.services import Stopped, stop_on_signals
     from gpupool_agent.nvml import has_gpu
 
-    for name in [name for name in os.environ if name.startswith(("RCUDA", "ASSEMBLY_HINT"))]:
-        del os.environ[name]  # they are meant for another pool
+    for name in [name for name in os.environ if name.startswith(OF_ANOTHER_POOL)]:
+        del os.environ[name]
     if port is None:
         port = 0
         with suppress(OSError), socket.create_server((LOOPBACK, DEFAULT_PORT)):

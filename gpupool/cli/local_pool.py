@@ -15,7 +15,7 @@ from gpupool.cli.hosting import ServerReady, only_host, signed_in, start_server
 from gpupool.cli.output import complain, say
 from gpupool.cli.services import START_SECONDS, Service, stop_all
 from gpupool.errors import PoolError
-from gpupool.home import home
+from gpupool.home import agent_sockets, home
 from gpupool.wire.api import GpuView
 from gpupool.wire.http import ControlPlane
 from gpupool_agent.nvml import has_gpu
@@ -41,6 +41,9 @@ def local_pool(
         pool.start(port)
         if displaced := stack.enter_context(signed_in(pool.api)):
             say(f"Commands use this pool instead of {displaced.url} until it stops.")
+        if pool.local_socket not in agent_sockets():
+            say("GPUPOOL_AGENT_SOCKET names another agent. Unset it, or node1 is not local to your runs.")
+        os.environ["GPUPOOL_AGENT_SOCKET"] = str(pool.local_socket)  # for the runs that this command starts
         yield pool
 
 
@@ -53,6 +56,7 @@ class LocalPool:
         self._grace = grace
         self._agent_options = agent_options
         self.folder = home() / "up"
+        self.local_socket = home() / "agent.sock"
         self._server: Service | None = None
         self._agents: dict[str, Service] = {}
         self._failures: dict[str, str] = {}
@@ -112,7 +116,7 @@ class LocalPool:
     def _start_agents(self, nodes: list[str]) -> None:
         for node in nodes:
             # Only node1 listens where clients look for their own machine's agent.
-            socket = home() / "agent.sock" if node == self.nodes[0] else self.folder / node / "agent.sock"
+            socket = self.local_socket if node == self.nodes[0] else self.folder / node / "agent.sock"
             command = [
                 *("gpupool_agent", "--server", self.api.url, "--name", node),
                 *("--listen", LOOPBACK, "--advertise", LOOPBACK, "--port", "0"),

@@ -18,12 +18,15 @@ def test_the_demo_moves_its_simulation_home_and_checks_it(home, device):
         "GPUPOOL_PROXY": "not a proxy",
         "GPUPOOL_DATA_INTERFACE": "absent0",
         "GPUPOOL_BORROW": "1",
+        "GPUPOOL_ALLOCATION": "0123abcd",
+        "GPUPOOL_AGENT_SOCKET": str(home.home / "another.sock"),
     }
     result = home.gpupool("demo", "--exit", "--port", 0, *device, env=of_another_pool)
     assert (result.returncode, result.stderr) == (0, "")
     story = r"node2 \(remote\): step.*Moved from node2:\d to node1:\d.*node1 \(local\): step.*Correct"
     assert re.search(story, result.stdout, re.DOTALL), result.stdout
     assert ("CPU device" in result.stdout) == bool(device)
+    assert "GPUPOOL_AGENT_SOCKET names another agent" in result.stdout
     assert not home.processes()
 
 

@@ -14,6 +14,7 @@ from tests.support.pool import Pool, is_running, read_until_link, wait_until
 def test_it_listens_on_loopback_alone(pool):
     assert pool.sign_in_link.startswith(pool.url)
     assert "root" not in pool.greeting
+    assert "GPUPOOL_AGENT_SOCKET" not in pool.greeting
     entries = [entry for part in (*pool.servers(), *pool.agents()) for entry in part.net_connections()]
     assert {entry.laddr.ip for entry in entries} == {"127.0.0.1"}
 
