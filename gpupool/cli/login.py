@@ -17,6 +17,7 @@ from gpupool.home import home
 from gpupool.wire.api import SignIn, Token, User
 from gpupool.wire.http import ControlPlane, PoolUnreachable, TokenRefused, Untrusted
 from gpupool.wire.people import PasswordChange, ServerAddress, TokenView, UserView
+from gpupool.wire.proxy import chosen_proxy
 
 _SIGN_IN_SECONDS = 60  # the server may have to wait for several of the site's directories
 
@@ -52,6 +53,8 @@ def login(
     except Untrusted:
         raise
     except PoolUnreachable:
+        if chosen_proxy():
+            raise  # it names the proxy, which may be what is down
         raise PoolError(
             f"no pool answers at {address}. Check the address, and that its server is up."
         ) from None

@@ -46,6 +46,9 @@ def test_a_failed_login_keeps_the_stored_one(server, home):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         assert "no pool answers" in complaint(login(home, f"127.0.0.1:{deaf.getsockname()[1]}"))
+        proxy = f"127.0.0.1:{deaf.getsockname()[1]}"
+        result = home.gpupool("login", server.url, "--token-stdin", input="any", env={"GPUPOOL_PROXY": proxy})
+        assert f"through the proxy {proxy}" in complaint(result)
     assert home.api == server.api
 
 
