@@ -89,8 +89,9 @@ def logout(
         except TokenRefused:
             pass
         except PoolUnreachable:
+            way = f" through the proxy {proxy.address}" if (proxy := chosen_proxy()) else ""
             raise PoolError(
-                f"no pool answers at {pool.url} to revoke the token. Try later, or use --keep-token."
+                f"no pool answers at {pool.url}{way} to revoke the token. Try later, or use --keep-token."
             ) from None
     credentials.forget()
     say(f"Signed out of {pool.url}.")

@@ -49,6 +49,7 @@ def test_a_failed_login_keeps_the_stored_one(server, home):
         proxy = f"127.0.0.1:{deaf.getsockname()[1]}"
         result = home.gpupool("login", server.url, "--token-stdin", input="any", env={"GPUPOOL_PROXY": proxy})
         assert f"through the proxy {proxy}" in complaint(result)
+        assert f"proxy {proxy} to revoke" in complaint(home.gpupool("logout", env={"GPUPOOL_PROXY": proxy}))
     assert home.api == server.api
 
 
