@@ -1,6 +1,7 @@
 """Collects cyclic garbage in short steps. A full pass stops a large pool's server for tenths of a second."""
 
 import asyncio
+import ctypes
 import gc
 import sys
 
@@ -24,6 +25,8 @@ async def collect() -> None:
             limit = _GROWTH * sys.getallocatedblocks()
             while sys.getallocatedblocks() <= limit:
                 await _collect_the_young()
+                # malloc keeps the holes in its heaps, which grow for hours. Other threads run meanwhile.
+                await asyncio.to_thread(ctypes.CDLL(None).malloc_trim, 0)
             gc.collect()
     finally:
         gc.set_threshold(*usual)
