@@ -3,8 +3,11 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,16 +27,7 @@ def fetch(store: Path, wishes: list[Wish]) -> Path:
     command = [*_installer(), "--quiet", "--only-binary", ":all:", *packages]
     with added.draft_folder(store) as draft:
         target = draft / "set"
-        done = subprocess.run(
-            [*command, "--target", target],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            # An installer that is interrupted then leaves nothing elsewhere either.
-            env=os.environ | {"TMPDIR": str(draft), "NO_COLOR": "1"},
-            umask=0o022,  # executors may run under other uids
-        )
+        done = _install([*command, "--target", str(target)], draft)
         if done.returncode:
             raise PoolError(
                 f"cannot fetch {asked} ({_reason(done)}). Check the versions, and that this machine reaches "
@@ -50,6 +44,30 @@ def fetch(store: Path, wishes: list[Wish]) -> Path:
         if os.path.lexists(entry):
             entry.rename(draft / "former")
         return target.rename(entry)
+
+
+def _install(command: list[str], draft: Path) -> subprocess.CompletedProcess[str]:
+    """Signals wait while the installer starts, or one could end this process and leave that running."""
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    admit_signals = partial(signal.pthread_sigmask, signal.SIG_SETMASK, usual)
+    with ExitStack() as stack:
+        stack.callback(admit_signals)
+        installer = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            # An installer that is interrupted then leaves nothing elsewhere either.
+            env=os.environ | {"TMPDIR": str(draft), "NO_COLOR": "1"},
+            umask=0o022,  # executors may run under other uids
+            preexec_fn=admit_signals,
+        )
+        stack.callback(stack.enter_context(installer).kill)
+        admit_signals()
+        _, complaints = installer.communicate()
+    return subprocess.CompletedProcess(command, installer.returncode, "", complaints)
 
 
 def _installer() -> list[str]:
