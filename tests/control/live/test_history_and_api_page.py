@@ -20,7 +20,7 @@ def test_history_is_recorded_outlasts_the_server_and_is_printed(own_server, new_
 
     eventually(lambda: (leases := overall().leases) and leases.peak == 1)
     assert server.stop() == (0, "", "")
-    server.start("--port", str(server.port))  # where the agent does not find it
+    server.start("--port", str(server.port), "--agent-port", "0")  # where the agent does not find it
     assert overall().load_percent == Reading(42, 42)
 
     def printed(*arguments):
