@@ -38,9 +38,7 @@ def site(tmp_path_factory):
         slapd = stack.enter_context(closing(Slapd(new("slapd"))))
         provider = stack.enter_context(closing(Provider(new("provider"), url)))
         variables = {**slapd.variables(), **provider.variables(), "GPUPOOL_PUBLIC_URL": url}
-        server = stack.enter_context(
-            closing(Server(new("server"), "--port", str(behind), "--agent-port", "0", **variables))
-        )
+        server = stack.enter_context(closing(Server(new("server"), "--port", str(behind), **variables)))
         folder = new("proxy")
         (folder / "Caddyfile").write_text(CADDYFILE.format(port=port, files=provider.files, behind=behind))
         own_files = {"PATH": os.environ["PATH"], "HOME": str(folder)}
