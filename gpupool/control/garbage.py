@@ -25,7 +25,7 @@ async def collect() -> None:
             limit = _GROWTH * sys.getallocatedblocks()
             while sys.getallocatedblocks() <= limit:
                 await _collect_the_young()
-                # malloc keeps the holes in its heaps, which grow for hours. Other threads run meanwhile.
+                # malloc would keep the holes in its heaps. Other threads run meanwhile.
                 await asyncio.to_thread(ctypes.CDLL(None).malloc_trim, 0)
             gc.collect()
     finally:
